@@ -1,0 +1,153 @@
+"""Between streams of bytes and numpy arrays. Importing this module imports numpy, which is slow.
+
+Arrays here hold stored elements, one per item, in the type that `DType.numpy` names.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paramgen import dtypes
+from paramgen.dtypes import DType
+from paramgen.errors import Error
+from paramgen.stream import Chunk, Data
+from paramgen.tensor import Tensor
+
+Array = NDArray[Any]
+T = TypeVar("T")
+
+BLOCK = 1 << 18  # elements worked on at once: their temporaries stay in the cache
+
+
+def pack(array: Array, dtype: DType) -> Chunk:
+    """The stored bytes of an array's elements."""
+    flat = np.ascontiguousarray(array, dtype.numpy).reshape(-1).view(np.uint8)
+    if dtype.kind == "palette":  # most significant bit first
+        return np.packbits(np.unpackbits(flat[:, None], axis=1)[:, -dtype.bits :]).data
+    if dtype.bits < 8:
+        group = 8 // dtype.bits
+        if len(flat) % group:
+            flat = np.concatenate([flat, np.zeros(-len(flat) % group, np.uint8)])
+        words = (flat & (1 << dtype.bits) - 1).view(f"<u{group}")
+        while group > 1:
+            group //= 2
+            words |= words >> group * (8 - dtype.bits)
+        flat = words.astype(np.uint8)
+    return flat.data
+
+
+def unpack(chunk: Chunk, dtype: DType, count: int) -> Array:
+    """The first `count` elements in stored bytes."""
+    if dtype.bits >= 8:
+        return np.frombuffer(chunk, dtype.numpy)[:count]
+    packed = np.frombuffer(chunk, np.uint8)
+    if dtype.kind == "palette":
+        bits = np.unpackbits(packed)
+        rows = bits[: len(bits) - len(bits) % dtype.bits].reshape(-1, dtype.bits)[:count]
+        return np.packbits(rows, axis=1)[:, 0] >> 8 - dtype.bits
+    raised = np.empty((len(packed), 8 // dtype.bits), np.uint8)
+    for place in range(raised.shape[1]):
+        np.multiply(packed, 1 << 8 - dtype.bits * (place + 1), out=raised[:, place])
+    return raised.view(dtype.numpy).reshape(-1)[:count] >> 8 - dtype.bits
+
+
+def blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
+    """A tensor's elements in flat runs, each with the index of its first."""
+    start, count, step = 0, tensor.count, tensor.dtype.nbytes(BLOCK)
+    for chunk in tensor.data():
+        for offset in range(0, len(chunk), step):
+            block = unpack(memoryview(chunk)[offset : offset + step], tensor.dtype, count - start)
+            yield start, block
+            start += len(block)
+
+
+def map_blocks(work: Callable[[int, Array], T], tensor: Tensor) -> Iterator[T]:
+    """`work` on each of `blocks`, in order, on several threads where that pays."""
+
+    def quietly(start: int, block: Array) -> T:
+        with np.errstate(all="ignore"):  # conversions check their own results
+            return work(start, block)
+
+    if tensor.count <= 2 * BLOCK:
+        yield from (quietly(*block) for block in blocks(tensor))
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    threads = min(os.cpu_count() or 1, 4)
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for block in blocks(tensor):
+            pending.append(pool.submit(quietly, *block))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def mapped(work: Callable[[int, Array], Array], tensor: Tensor, dtype: DType) -> Data:
+    """The stream of `dtype` elements that `work` makes from each block of a tensor."""
+    return lambda: map_blocks(lambda start, block: pack(work(start, block), dtype), tensor)
+
+
+def load(tensor: Tensor) -> Array:
+    """All of a tensor's elements."""
+    whole = np.empty(tensor.count, tensor.dtype.numpy)
+    for start, block in blocks(tensor):
+        whole[start : start + len(block)] = block
+    return whole.reshape(tensor.shape)
+
+
+def array_data(make: Callable[[], Array], dtype: DType) -> Data:
+    """The stream of an array that is made on each pass. A strided view is copied piecewise."""
+
+    def chunks() -> Iterator[Chunk]:
+        array = make()
+        if array.flags.c_contiguous:
+            array = array.reshape(-1)
+        rest = np.empty(0, dtype.numpy)
+        for slab in _slabs(array):
+            run = np.ascontiguousarray(slab, dtype.numpy).reshape(-1)
+            run = np.concatenate([rest, run]) if len(rest) else run
+            whole = len(run) if run.size == array.size else len(run) // 8 * 8
+            rest = run[whole:]
+            if whole:
+                yield pack(run[:whole], dtype)
+        if len(rest):
+            yield pack(rest, dtype)
+
+    return chunks
+
+
+def _slabs(array: Array) -> Iterator[Array]:
+    """Consecutive pieces of an array, none larger than a block."""
+    if array.size <= BLOCK:
+        yield array
+    elif rows := BLOCK // (array.size // len(array)):
+        yield from (array[start : start + rows] for start in range(0, len(array), rows))
+    else:
+        for row in array:
+            yield from _slabs(row)
+
+
+def from_array(name: str, array: Array, dtype: DType | None = None) -> Tensor:
+    """A tensor of an array's elements, in any memory order and byte order."""
+    dtype = dtype or dtypes.from_numpy(array.dtype.kind, array.dtype.itemsize)
+    if dtype is None:
+        raise Error(f"{name!r} has numpy type {array.dtype}, which is not a plain number")
+    return Tensor(name, dtype, array.shape, array_data(lambda: array, dtype))
+
+
+def swapped(data: Data, dtype: DType) -> Data:
+    """The same elements in the other byte order."""
+    if dtype.word == 1:
+        return data
+    word = f"u{dtype.word}"
+    return lambda: (
+        np.frombuffer(chunk, f">{word}").astype(f"<{word}").view(np.uint8).data for chunk in data()
+    )

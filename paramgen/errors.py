@@ -1,0 +1,66 @@
+"""The one exception family, caught only at the edge: the command line and the build rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Location(NamedTuple):
+    """A place in a file. Lines and columns count from 1, and 0 means unknown."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in self if part)
+
+
+class Error(Exception):
+    """Bad input or a failed check. The message says what was found and what to do."""
+
+    def __init__(self, message: str, at: Location | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.at = at
+
+    def __str__(self) -> str:
+        return f"{self.at or 'paramgen'}: error: {self.message}"
+
+
+@contextmanager
+def blame(at: Location | None, subject: str = "") -> Iterator[None]:
+    """Give errors that have no place yet this place, and say what they are about."""
+    try:
+        yield
+    except Error as error:
+        if error.at is not None:
+            raise
+        raise Error(f"{subject}: {error.message}" if subject else error.message, at) from None
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest right spelling, or the choices."""
+    from difflib import get_close_matches
+    from itertools import islice
+
+    known = {choice.lower(): choice for choice in islice(choices, 5000)}
+    if close := get_close_matches(word.lower(), known, n=1):
+        return f"did you mean {known[close[0]]!r}?"
+    listed = [repr(choice) for choice in islice(known.values(), 24)]
+    more = ", ..." if len(known) > len(listed) else ""
+    return f"the choices are {', '.join(listed)}{more}" if listed else "there are none to choose"
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise Error(
+            f"this needs the optional library {module!r} ({error}); "
+            f'run `pip install ".[{extra}]"` in paramgen\'s source folder'
+        ) from None

@@ -1,0 +1,63 @@
+"""What every reader is given, and the checks that they share."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from paramgen import limits, stream
+from paramgen.dtypes import UINT8
+from paramgen.errors import Error
+from paramgen.inputs import Inputs
+from paramgen.stream import Data
+from paramgen.tensor import Shape, Tensor
+
+
+class Source(NamedTuple):
+    name: str  # relative to the manifest
+    path: str  # to open
+    size: int
+    inputs: Inputs
+    columns: tuple[str | int, ...] | None = None  # of a text table: titles, or numbers from 0
+
+    @classmethod
+    def find(cls, name: str, inputs: Inputs) -> Source:
+        path = inputs.find(name)
+        return cls(name, path, os.path.getsize(path), inputs)
+
+    @property
+    def stem(self) -> str:
+        """The name of a file's one unnamed tensor."""
+        return posixpath.splitext(posixpath.basename(self.name))[0]
+
+    def side(self, name: str) -> Source:
+        """A file that this one names. It becomes a build input."""
+        name = posixpath.normpath(name.replace("\\", "/"))
+        if name.split("/")[0] in ("", "..") or ":" in name or "\0" in name:
+            raise Error(f"its side file {name!r} is outside its folder; keep the two together")
+        return Source.find(posixpath.join(posixpath.dirname(self.name), name), self.inputs)
+
+    def span(self, offset: int, nbytes: int) -> Data:
+        """A range of the file, which must be there."""
+        if offset < 0 or nbytes < 0 or offset + nbytes > self.size:
+            raise Error(
+                f"{nbytes:,} bytes are needed at offset {offset:,}, but {self.name} has "
+                f"{self.size:,} in all; it is truncated or damaged, so copy or export it again"
+            )
+        return stream.span(self.path, offset, nbytes)
+
+
+def checked_shape(sizes: Iterable[object]) -> Shape:
+    """A shape from a file's own claim."""
+    shape = tuple(sizes)
+    valid = tuple(size for size in shape if type(size) is int and 0 <= size < 2**63)
+    if len(valid) < len(shape) or len(shape) > limits.NESTING:
+        raise Error(f"{list(shape[:12])} is not a shape; the file is damaged, so export it again")
+    return valid
+
+
+def refused(name: str, why: str) -> Tensor:
+    """Something that is listed, but is an error if selected. `why` completes "it is ..."."""
+    return Tensor(name, UINT8, (0,), stream.held(b""), refusal=why)
