@@ -1,0 +1,138 @@
+"""The table of file formats, and the one way in to their readers."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from importlib import import_module
+from typing import NamedTuple
+
+from paramgen import limits
+from paramgen.errors import Error, blame, nearest
+from paramgen.readers.source import Source
+from paramgen.tensor import Tensor
+
+
+class Format(NamedTuple):
+    suffixes: str  # with spaces between them
+    reader: str  # module:function in this package, imported when first needed
+    side_files: bool = False
+    signature: bytes = b""  # a pattern for a file's start, tried when its suffix says nothing
+
+
+_TORCH = rb"\x80[\x02-\x05].{,9}\x8a\x0a\x6c\xfc\x9c\x46|PK\x03\x04.{26}[^\0]*/data\.pkl"
+_NUMBERS = (  # text throughout, with a line of nothing but numbers
+    rb"(?=[\t-\r -\xff]*\Z)(?:.*[\r\n])?[-+\[{(. \t]*\d[-+\[\]{}().,; \t\dxa-fA-F]*[\r\n]"
+)
+
+FORMATS = {
+    "npy": Format(".npy", "npy:read", signature=rb"\x93NUMPY"),
+    "npz": Format(".npz", "npz:read", signature=rb"PK\x03\x04.{26}[^\0]*\.npy"),
+    "safetensors": Format(".safetensors", "safetensors:read", signature=rb'.{4}\0{4}\{"'),
+    "sharded": Format(".index.json", "sharded:read", side_files=True),
+    "tflite": Format(".tflite .lite", "tflite:read", signature=rb".{4}TFL3"),
+    "onnx": Format(".onnx", "onnx:read", side_files=True),
+    "onnx_tensor": Format(".pb", "onnx:read_tensor", side_files=True),
+    "pytorch": Format(".pt .pth .ckpt .pth.tar", "pytorch:read", signature=_TORCH),
+    "keras": Format(".h5 .hdf5 .keras", "keras:read", signature=rb"\x89HDF"),
+    "gguf": Format(".gguf", "gguf:read", signature=rb"GGUF"),
+    "tvm": Format(".params", "tvm:read", signature=rb"\xb7\x9c\x04\x05\x4f\x8d\xe5\xf7"),
+    "pnnx": Format(".param", "pnnx:read", side_files=True),
+    "openvino": Format(".xml", "openvino:read", side_files=True),
+    "paddle": Format(".pdparams", "paddle:read"),
+    "json": Format(".json", "json:read"),
+    "wav": Format(".wav", "wav:read", signature=rb"RIFF.{4}WAVE"),
+    "image": Format(".png .bmp .jpg .jpeg .gif .tif .tiff .pbm .pgm .ppm .webp", "image:read"),
+    "text": Format(".csv .tsv .txt", "text:read", signature=_NUMBERS),
+    "raw": Format(".raw .bin .dat", "raw:read"),
+}
+_AMBIGUOUS = {".bin": "pytorch", ".dat": "text"}  # raw, unless the file starts like this format
+
+
+def format_named(spelling: str) -> str:
+    """The format that a user means by its name or by one of its suffixes: `text`, `CSV`."""
+    word = spelling.strip().lower().removeprefix(".")
+    for name, row in FORMATS.items():
+        if word == name or f".{word}" in row.suffixes.split():
+            return name
+    raise Error(f"unknown format {spelling!r}; {nearest(word, FORMATS)}")
+
+
+def format_of(source: Source, format: str | None = None) -> str:
+    """The given format, or the one that the file's suffix or, failing that, its start shows."""
+    if format is not None:
+        return format_named(format)
+    lowered = source.name.lower()
+    for suffix, other in _AMBIGUOUS.items():
+        if lowered.endswith(suffix):
+            return other if _starts_like(source, other) else "raw"
+    for name, row in FORMATS.items():
+        if lowered.endswith(tuple(row.suffixes.split())):
+            return name
+    for name, row in FORMATS.items():
+        if row.signature and _starts_like(source, name):
+            return name
+    raise Error(
+        f"{source.name}: neither its suffix nor its contents show a known format; give `format:`, "
+        f"one of {', '.join(FORMATS)} (`raw` takes the bytes as they are)"
+    )
+
+
+def _starts_like(source: Source, format: str) -> bool:
+    with open(source.path, "rb") as file:
+        return re.match(FORMATS[format].signature, file.read(4096), re.DOTALL) is not None
+
+
+def read(source: Source, format: str | None = None) -> list[Tensor]:
+    """A file's tensors in its own order, under distinct names, with their bytes still unread."""
+    format = format_of(source, format)
+    module, function = FORMATS[format].reader.split(":")
+    reader = getattr(import_module(f"{__name__}.{module}"), function)
+    with blame(None, source.name):
+        if not source.size and format != "raw":
+            raise Error("the file is empty; copy or export it again")
+        try:
+            tensors: list[Tensor] = reader(source)
+        except (Error, PermissionError):
+            raise
+        except Exception as error:  # a damaged file makes a parser raise almost anything
+            cause = f"{type(error).__name__}: {str(error)[:200]}".removesuffix(": ")
+            raise Error(
+                f"it cannot be read as {format} ({cause}); it is damaged or truncated, so copy "
+                "or export it again, or it has another format, which `format:` can name"
+            ) from error
+        check_count(len(tensors))
+    return _distinct(tensors, source.stem)
+
+
+def check_count(count: int) -> None:
+    if count > limits.TENSORS:
+        raise Error(f"it holds {count:,} tensors, and the limit is {limits.TENSORS:,}; split it")
+
+
+def touch_side_files(source: Source, format: str | None = None) -> None:
+    """Make `source.inputs.used` name every file that reading this one opens."""
+    if FORMATS[format_of(source, format)].side_files:
+        read(source, format)
+
+
+def _distinct(tensors: list[Tensor], stem: str) -> list[Tensor]:
+    """Name unnamed tensors by their place, and number the later ones that share a name."""
+    taken = {tensor.name for tensor in tensors}
+    if len(taken) == len(tensors) and "" not in taken:
+        return tensors
+    seen: set[str] = set()
+    repeats: dict[str, int] = {}
+    named = []
+    for place, tensor in enumerate(tensors):
+        if tensor.name and tensor.name not in seen:
+            seen.add(tensor.name)
+            named.append(tensor)
+            continue
+        name = base = tensor.name or (stem if len(tensors) == 1 else f"tensor_{place}")
+        while name in taken:
+            repeats[base] = repeats.get(base, 0) + 1
+            name = f"{base}_{repeats[base]}"
+        taken.add(name)
+        named.append(replace(tensor, name=name))
+    return named
