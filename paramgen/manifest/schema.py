@@ -1,0 +1,194 @@
+"""The definition of a manifest: its entries, overrides and targets."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from typing import Any
+
+from paramgen import limits
+from paramgen.errors import Error, Location
+from paramgen.kernels import KERNELS
+from paramgen.manifest import kinds
+from paramgen.manifest.kinds import TEXT, Fields, Kind, choice, either, many, record, table, then
+from paramgen.manifest.model import Budget, Entry, Manifest, Override, Pattern, Target, Values
+from paramgen.manifest.options import DTYPE, IDENTIFIER, OPTIONS, SECTION, SIZE, take_options
+from paramgen.manifest.syntax import Node
+from paramgen.readers import FORMATS
+from paramgen.readers.numbers import parse_number
+
+Given = dict[str, Any]
+At = dict[str, Location]
+
+
+def _path(text: str, _: Location) -> str:
+    if control := re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", text):
+        letters = dict(zip("\a\b\v\f\x1b\x85\xa0\u2028\u2029", "abvfeN_LP", strict=True))
+        escape = f"\\{letters[control[0]]}" if control[0] in letters else repr(control[0])[1:-1]
+        raise Error(
+            f"this path holds the escape {escape}, since a backslash in double quotes starts one; "
+            "use single quotes or `/`"
+        )
+    return text.replace("\\", "/")
+
+
+def _values(node: Node, key: str) -> Values:
+    if isinstance(node.value, list):
+        rows = [_values(item, key) for item in node.value]
+        for item, row in zip(node.value, rows, strict=True):
+            if row.shape != rows[0].shape:
+                raise Error(
+                    f"this item has shape {list(row.shape)}, but the first has "
+                    f"{list(rows[0].shape)}; make them equal",
+                    item.at,
+                )
+        numbers = tuple(number for row in rows for number in row.numbers)
+        return Values(numbers, (len(rows), *(rows[0].shape if rows else ())))
+    text = node.value if isinstance(node.value, str) else ""
+    number = {"true": 1, "false": 0}.get(text.lower(), parse_number(text))
+    if number is None:
+        raise kinds.expected("numbers, with commas between them", node, key)
+    return Values((number,), ())
+
+
+def _words(text: str, _: Location) -> tuple[str, ...]:
+    """Split as a shell does, but leave the backslashes of Windows paths alone."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    try:
+        return tuple(lexer)
+    except ValueError:
+        raise Error(f"{text!r} has an unclosed quote; close it, or write a list") from None
+
+
+def _column(text: str, _: Location) -> str | int:
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
+
+
+def _entry(values: Given, at: At) -> Entry:
+    if ("file" in values) == ("values" in values):
+        raise Error("an entry needs either `file` or `values`, and not both")
+    if "values" in values:
+        if "name" not in values:
+            raise Error("an entry with `values` needs a `name`")
+        for key in ("format", "offset", "stored_as", "byteorder", "columns"):
+            if key in values:
+                raise Error(f"`{key}` goes with `file`, not with `values`; remove it", at[key])
+    if "name" in values and "rename" in values:
+        raise Error("`name` and `rename` both name this entry's tensor; remove one", at["rename"])
+    options = take_options(values, at)
+    return Entry(at, options, **values)
+
+
+def _override(values: Given, at: At) -> Override:
+    options = take_options(values, at)
+    return Override(options, **values)
+
+
+def _manifest(values: Given, at: At) -> Manifest:
+    path = at[""].file
+    name = values.pop("name", None) or re.sub(r"[^A-Za-z0-9]+", "_", stem(path))
+    if not name[:1].isalpha():
+        raise Error(f"C names cannot start with {name!r}; add a line such as `name: model`")
+    entries, shared = values.pop("tensors"), values.pop("overrides", ())
+    targets = {}
+    for target, (own, own_at) in values.pop("targets", None) or [("host", ({}, {}))]:
+        own["overrides"] = shared + own.get("overrides", ())
+        targets[target] = merged = Target(target, at | own_at, **(values | own))
+        for key, usable in (("packs", merged.packs), ("tvm_lookup", merged.tvm_lookup)):
+            if usable and merged.lookup == "none":
+                raise Error(f"`{key}` needs a table; use `lookup: id` or `name`", merged.at[key])
+        if merged.tvm_lookup and merged.packs == "only":
+            raise Error(
+                "`tvm_lookup` needs linked tensors; use `packs: fallback`", merged.at["packs"]
+            )
+    return Manifest(path, at, name, entries, targets)
+
+
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+_PATH = then(TEXT, _path)
+_PATTERN = then(TEXT, Pattern)
+_WORDS = either(
+    lambda node: isinstance(node.value, str) and node.value != "", then(TEXT, _words), many(TEXT)
+)
+_BYTEORDER = choice("little", "big")
+_SELECTION: Fields = {
+    "select": (many(_PATTERN), "a glob or a list of globs on the tensors' names"),
+    "exclude": (many(_PATTERN), "globs for the tensors to leave out"),
+}
+_ENTRY = record(
+    {
+        "file": (_PATH, "a weights file, relative to the manifest"),
+        "values": (
+            Kind(_values, {"type": ["array", "number", "string"]}),
+            "the numbers themselves",
+        ),
+        "format": (choice(*FORMATS), "the file's format; default: by its suffix"),
+        "name": (TEXT, "the name of the entry's one tensor"),
+        **_SELECTION,
+        "rename": (table(_PATTERN, TEXT), "new names by glob; each * carries its text over"),
+        "offset": (SIZE, "where the tensor starts in a raw file"),
+        "stored_as": (DTYPE, "the element type in a raw file; default: the entry's dtype"),
+        "byteorder": (_BYTEORDER, "of a raw file; default little"),
+        "columns": (many(then(TEXT, _column)), "a table's columns, by title or by number from 0"),
+        "kernels": (choice(*KERNELS), "give the constants that these kernels take"),
+        **OPTIONS,
+    },
+    _entry,
+)
+_OVERRIDES = many(record({**_SELECTION, **OPTIONS}, _override, ("select",)))
+_REGION = either(
+    kinds.is_mapping,
+    record(
+        {
+            "size": (SIZE, "the most bytes allowed"),
+            "origin": (kinds.integer(0, 2**64 - 1), "the address at which the region starts"),
+        },
+        lambda values, at: Budget(at[""], None, **values),
+        ("size",),
+    ),
+    then(SIZE, lambda size, at: Budget(at, None, size)),
+)
+_BUDGET = either(
+    lambda node: isinstance(node.value, dict) and "size" not in node.value,
+    then(
+        table(SECTION, _REGION),
+        lambda pairs, _: tuple(budget._replace(section=name) for name, budget in pairs),
+    ),
+    then(_REGION, lambda budget, _: (budget,)),
+)
+_SETTINGS: Fields = {
+    "overrides": (_OVERRIDES, "options for tensors by their final names; later ones win"),
+    "lookup": (choice("name", "id", "none"), "how the table finds tensors; default name"),
+    "budget": (_BUDGET, "the most flash allowed, in all or per section"),
+    "tvm_lookup": (
+        either(lambda node: str(node.value).lower() in kinds.TRUTH, kinds.BOOLEAN, _PATH),
+        "emit _lookup_linked_param: true, or the path of a TVM graph JSON",
+    ),
+    "packs": (kinds.or_none(choice("fallback", "only")), "take the weights from a pack"),
+}
+_TARGET = record(
+    {
+        "toolchain": (_PATH, "a GNU prefix, such as arm-none-eabi"),
+        "cc": (_WORDS, "the C compiler"),
+        "flags": (_WORDS, "to compile and to link"),
+        "link_flags": (_WORDS, "to link"),
+        "byteorder": (_BYTEORDER, "for a compiler that cannot be asked"),
+        **_SETTINGS,
+    },
+    lambda values, at: (values, at),
+)
+MANIFEST = record(
+    {
+        "name": (IDENTIFIER, "the prefix of every C name; default: the manifest's file stem"),
+        "tensors": (many(_ENTRY), f"a list of entries, for up to {limits.TENSORS:,} tensors"),
+        "targets": (table(TEXT, _TARGET), "each target's toolchain and settings"),
+        **_SETTINGS,
+    },
+    _manifest,
+    ("tensors",),
+)

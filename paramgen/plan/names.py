@@ -1,0 +1,57 @@
+"""C names, and the rule that no two things share one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from paramgen.tensor import Tensor
+
+# Words that a `symbol` cannot be: C's and C++'s own, and what the runtime's header brings in.
+RESERVED = re.compile(
+    r"(?i:paramgen_.*)|u?int(_least|_fast)?(\d+|ptr|max)_t|size_t|ptrdiff_t|wchar_t|NULL|main|alignas"
+    r"|alignof|and|asm|auto|bool|break|case|catch|char|class|const|constexpr|continue|default"
+    r"|delete|do|double|else|enum|explicit|export|extern|false|float|for|friend|goto|if|inline|int"
+    r"|long|mutable|namespace|new|not|nullptr|operator|or|private|protected|public|register"
+    r"|restrict|return|short|signed|sizeof|static|struct|switch|template|this|throw|true|try"
+    r"|typedef|typeid|typename|typeof|union|unsigned|using|virtual|void|volatile|while|xor"
+)
+_OTHER = re.compile(r"[^A-Za-z0-9]+")
+
+
+def c_name(prefix: str, name: str) -> str:
+    return prefix.rstrip("_") + _OTHER.sub("_", f"_{name}")
+
+
+def companion_suffixes(tensor: Tensor) -> list[str]:
+    """What follows the tensor's symbol in the names of the arrays that go with it."""
+    extra = ["len"] if tensor.blob else ["axis"] if tensor.parts and tensor.axis is not None else []
+    return [*tensor.parts, *extra]
+
+
+def size_macros(symbol: str, tensor: Tensor) -> Iterator[tuple[str, int]]:
+    """The macros for a tensor's sizes and its parts'. A blob's would depend on its contents."""
+    upper = symbol.upper()
+    if not tensor.blob:
+        yield f"{upper}_COUNT", tensor.count
+        yield f"{upper}_NBYTES", tensor.nbytes
+        yield f"{upper}_NDIM", len(tensor.shape)
+        for axis, size in enumerate(tensor.shape):
+            yield f"{upper}_DIM{axis}", size
+    if tensor.dtype.kind == "palette":
+        yield f"{upper}_PALETTE_BITS", tensor.dtype.bits
+
+
+def claimed(symbol: str, tensor: Tensor, companions: Iterable[str]) -> Iterator[str]:
+    """Every C name that a tensor takes, given its companions' symbols."""
+    yield symbol
+    yield f"{symbol.upper()}_ID"
+    yield from (name for name, _ in size_macros(symbol, tensor))
+    for companion in companions:
+        yield from (companion, f"{companion.upper()}_COUNT")
+
+
+def table_names(prefix: str) -> list[str]:
+    """The C names that the manifest as a whole takes."""
+    table = f"{prefix}_tensors"
+    return [table, *(f"{table.upper()}_{word}" for word in ("COUNT", "SCHEMA", "H"))]

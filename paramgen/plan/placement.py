@@ -1,0 +1,111 @@
+"""Gives each tensor its C names and its place, and checks that the target can hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from paramgen import limits, stream
+from paramgen.dtypes import INT32, UINT32
+from paramgen.errors import Error, Location
+from paramgen.plan import names
+from paramgen.plan.entries import Sourced
+from paramgen.plan.model import Placed
+from paramgen.tensor import Tensor
+from paramgen.toolchain.facts import Facts
+
+_RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss")
+
+
+class Claims:
+    """Who has which C name."""
+
+    def __init__(self) -> None:
+        self._owners: dict[str, tuple[str, Location]] = {}
+
+    def take(self, c_names: Iterable[str], owner: str, at: Location) -> None:
+        claim = owner, at
+        for name in c_names:
+            first = self._owners.setdefault(name, claim)
+            if first is not claim:
+                raise Error(
+                    f"{first[0]} (line {first[1].line}) and {owner} (line {at.line}) both need "
+                    f"the C name {name}; give one another name with `rename` or `symbol`",
+                    at,
+                )
+
+
+def place(items: list[Sourced], prefix: str, facts: Facts, claims: Claims) -> tuple[Placed, ...]:
+    symbols = {
+        i.tensor.name: i.options.symbol or names.c_name(prefix, i.tensor.name) for i in items
+    }
+    placed = tuple(_place(item, symbols, facts, claims) for item in items)
+    space = 1 << (24 if facts.avr else 8 * facts.pointer_bytes)
+    if (total := sum(each.tensor.nbytes for each in placed)) >= space:
+        largest = max(placed, key=lambda each: each.tensor.nbytes)
+        raise Error(
+            f"the tensors take {total:,} bytes, more than the target can address; start with "
+            f"{largest.tensor.name!r}, the largest: `exclude` it or give it a smaller `dtype`",
+            largest.at,
+        )
+    return placed
+
+
+def _place(item: Sourced, symbols: Mapping[str, str], facts: Facts, claims: Claims) -> Placed:
+    tensor, options = item.tensor, item.options
+    symbol = symbols[tensor.name]
+    if problem := _problem(tensor, symbol, options.section, facts):
+        raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
+    natural = 1 if facts.avr else tensor.dtype.word
+    align = max(options.align or (1 if facts.avr else 16), natural)
+    keep, companions = bool(options.keep), {}
+    for suffix in names.companion_suffixes(tensor):
+        array = _companion(tensor, suffix)
+        name = f"{symbol}_{suffix}"
+        if symbols.get(array.name) == name:
+            # The part is a tensor too, and has this symbol. The table's copy takes a private one.
+            name = f"paramgen_{name}"
+        if problem := _problem(array, symbol, None, facts):
+            raise Error(f"the {suffix} of tensor {tensor.name!r} {problem}", item.at)
+        # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
+        word = 1 if facts.avr else max(4, array.dtype.word)
+        companions[suffix] = Placed(array, name, word, None, keep, item.origin, item.at, {})
+    taken = names.claimed(symbol, tensor, (each.symbol for each in companions.values()))
+    claims.take(taken, f"tensor {tensor.name!r}", item.at)
+    return Placed(tensor, symbol, align, options.section, keep, item.origin, item.at, companions)
+
+
+def _companion(tensor: Tensor, suffix: Any) -> Tensor:
+    if suffix in tensor.parts:
+        return tensor.parts[suffix]
+    dtype, value = (UINT32, tensor.nbytes) if suffix == "len" else (INT32, tensor.axis or 0)
+    return Tensor("", dtype, (), stream.held(value.to_bytes(4, "little")))
+
+
+def _problem(tensor: Tensor, symbol: str, section: str | None, facts: Facts) -> str | None:
+    name = tensor.name.encode(errors="replace")
+    if len(name) > limits.NAME_BYTES:
+        return f"has a name over the limit of {limits.NAME_BYTES:,} bytes; `rename` it"
+    if b"\0" in name or name.decode() != tensor.name:
+        return "has a NUL or a broken character in its name; `rename` it"
+    if names.RESERVED.fullmatch(symbol):
+        return f"would be {symbol}, a name that C or paramgen reserves; change `name` or `symbol`"
+    if (
+        max(len(tensor.shape), len(tensor.layout.logical_shape if tensor.layout else ()))
+        > limits.RANK
+    ):
+        return f"has {len(tensor.shape)} axes, over the limit of {limits.RANK}; `reshape` it"
+    largest = min(limits.TENSOR_BYTES, (1 << 8 * facts.pointer_bytes - 1) - 1)
+    if tensor.nbytes > largest or max((tensor.count, *tensor.shape)) > limits.TENSOR_BYTES:
+        return (
+            f"takes {tensor.nbytes:,} bytes in shape {list(tensor.shape)}, but an array on this "
+            f"target ends at {largest:,} bytes; `split` it, or give it a smaller `dtype`"
+        )
+    if tensor.dtype.mantissa == 52 and facts.double_bytes != 8:
+        return (
+            f"is {tensor.dtype}, but `double` has {8 * facts.double_bytes} bits on this target; "
+            f"give it `dtype: {tensor.dtype.kind}{tensor.dtype.bits // 2}`"
+        )
+    if section and f"{section}.".startswith(tuple(f"{name}." for name in _RAM_SECTIONS)):
+        return f"asks for {section}, which is RAM; name a section of your own"
+    return None

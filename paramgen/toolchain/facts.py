@@ -1,0 +1,46 @@
+"""What is known of a target, and how it is read from the compiled probe."""
+
+from __future__ import annotations
+
+import os
+from typing import Literal, NamedTuple
+
+from paramgen.errors import Error
+from paramgen.manifest.model import ByteOrder
+from paramgen.toolchain import elf
+
+PROBE_SOURCE = os.path.join(os.path.dirname(__file__), "probe.c")
+_MARK = b"paramgen-probe:"
+
+
+class Facts(NamedTuple):
+    """The defaults serve a compiler that cannot be asked: the C that we emit checks them."""
+
+    byteorder: ByteOrder
+    format: Literal["elf", "coff", "macho"] | None = None
+    pointer_bytes: int = 4
+    double_bytes: int = 8
+    avr: bool = False
+    gnu: bool = False  # takes GCC's extensions
+    clang: bool = False
+    abi: elf.Abi | None = None
+    command: tuple[str, ...] = ()  # the compiler and its flags, where we may run it
+
+
+def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
+    start = probe.find(_MARK)
+    if start < 0:
+        raise Error(
+            "the compiled probe holds no plain data: it was built with LTO, or `char` is not "
+            "8 bits wide, which paramgen needs; for an unusual compiler, use the `c` emitter "
+            "and give the target a `byteorder`"
+        )
+    pointer, double, avr, gnu, clang, order = probe[start + len(_MARK) : start + len(_MARK) + 6]
+    byteorder: ByteOrder = "big" if order == 1 else "little"
+    facts = Facts(byteorder, None, pointer, double, avr > 0, gnu > 0, clang > 0, None, command)
+    if probe.startswith(b"\x7fELF"):
+        return facts._replace(format="elf", abi=elf.read_abi(probe))
+    if probe[1:4] == b"\xfa\xed\xfe":
+        return facts._replace(format="macho")
+    coff_machines = (b"\x4c\x01", b"\x64\x86", b"\x64\xaa", b"\xc4\x01", b"\x00\x00")
+    return facts._replace(format="coff") if probe.startswith(coff_machines) else facts
