@@ -1,0 +1,301 @@
+"""Quantisation: elements that stand for (element - zero_point) * scale."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from paramgen import arrays
+from paramgen.arrays import Array
+from paramgen.dtypes import FLOAT32, INT32, DType
+from paramgen.errors import Error
+from paramgen.manifest.model import Options, Quantize, Scale
+from paramgen.stream import Chunk, Data
+from paramgen.tensor import Grid, Part, Shape, Tensor, axis_grid, show_shape
+from paramgen.transforms import channels, floats
+from paramgen.transforms.convert import Conversion, clip_counter, real_values
+from paramgen.transforms.rounding import (
+    Fitted,
+    fit_floats,
+    fit_integers,
+    round_in_place,
+    show_element,
+    show_range,
+    working_type,
+)
+from paramgen.transforms.scales import (
+    Scales,
+    check_scheme,
+    choose,
+    multiplier_and_shift,
+    stored_range,
+)
+
+__all__ = ["multiplier_and_shift", "quantize"]
+
+Find = Callable[[str], Tensor]
+
+
+class _Job(NamedTuple):
+    source: Tensor  # the real values
+    dtype: DType
+    options: Options
+    how: Quantize
+    axis: int | None
+
+    @property
+    def grid(self) -> Grid:
+        return axis_grid(self.source.shape, self.axis)
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.axis is None else self.source.shape[self.axis]
+
+
+def quantize(tensor: Tensor, dtype: DType, options: Options, find: Find) -> Tensor:
+    """The tensor's real values, quantised as `options.quantize` says."""
+    how, source = options.quantize, real_values(tensor)
+    assert how is not None
+    if not (dtype.is_integer or (dtype.kind == "float" and dtype.bits == 8)):
+        raise Error(
+            f"`quantize` needs an integer or 8-bit float `dtype`, such as int8, not {dtype}"
+        )
+    if source.dtype.kind == "complex":
+        raise Error(f"{tensor.dtype} cannot be quantised; save the parts as two real tensors")
+    job = _Job(source, dtype, options, how, _axis(how.axis, source.shape))
+    if how.scheme:
+        check_scheme(how.scheme, dtype)
+        chosen = _Chosen(job, how.scheme)
+        parts: Mapping[Part, Tensor] = {
+            "scale": _part(job, FLOAT32, lambda: chosen.scales().scale),
+            "zero_point": _part(job, INT32, lambda: chosen.scales().zero_point),
+        }
+        data: Data = chosen.data
+        counter = None
+    else:
+        if how.bias_of is not None:
+            job, parts = _bias_parts(job, how.bias_of, find)
+        else:
+            parts = _given_parts(job, find)
+
+        def prepare() -> Conversion:
+            scales = Scales(arrays.load(parts["scale"]), arrays.load(parts["zero_point"]))
+            return partial(_apply_given, job, scales)
+
+        data = partial(_stream, job, prepare)
+        counter = clip_counter(prepare, source, options)
+    return replace(
+        source, dtype=dtype, data=data, parts=parts, axis=job.axis, original=tensor, clipped=counter
+    )
+
+
+def _axis(axis: int | None, shape: Shape) -> int | None:
+    if axis is not None and not -len(shape) <= axis < len(shape):
+        raise Error(
+            f"`quantize` has axis {axis}, which shape {show_shape(shape)} lacks; "
+            "count axes from 0, or leave `axis` out for one scale"
+        )
+    return None if axis is None else axis % len(shape)
+
+
+def _part(job: _Job, dtype: DType, make: Callable[[], Array], name: str = "") -> Tensor:
+    """A part with an entry per channel, from that many entries or from one."""
+    shape = (job.channels,)
+    return Tensor(name, dtype, shape, arrays.array_data(lambda: np.resize(make(), shape), dtype))
+
+
+def _stream(job: _Job, prepare: Callable[[], Conversion]) -> Iterator[Chunk]:
+    work = prepare()
+    yield from arrays.mapped(
+        lambda start, block: work(start, block).stored, job.source, job.dtype
+    )()
+
+
+def _apply(job: _Job, scales: Scales, start: int, values: Array) -> Fitted:
+    """Quantise a block in the precision of TFLite and ONNX: float32, if that holds the result."""
+    dtype, grid, precision = job.dtype, job.grid, working_type(job.dtype)
+    single = values.astype(precision, copy=False)
+    scaled = np.empty_like(single) if single is values else single
+    if scales.inverse is None:
+        channels.apply(np.divide, single, scales.scale, grid, start, scaled)
+    else:
+        channels.apply(np.multiply, single, scales.inverse, grid, start, scaled)
+    if dtype.kind == "float":
+        limit = 2 * floats.largest(dtype)  # out of range, and yet not infinite
+        return fit_floats(np.clip(scaled, -limit, limit, out=scaled), dtype)
+    round_in_place(scaled, job.options.rounding, dtype)
+    if scales.zero_point.any():
+        channels.apply(np.add, scaled, scales.zero_point.astype(precision), grid, start, scaled)
+    if scales.inverse is not None:  # the greatest magnitude lands on the last step
+        return Fitted(scaled.astype(dtype.numpy))
+    return fit_integers(scaled, values, dtype, stored_range(job.how.scheme, dtype))
+
+
+def _refuse(job: _Job, start: int, values: Array, refused: Array, reason: str = "") -> None:
+    """Raise an error for the first refused value, if any. A finite one is refused for `reason`."""
+    if refused.any():
+        first = int(refused.argmax())
+        found = show_element(values[first], start + first, job.source.shape)
+        if not np.isfinite(values[first]):
+            reason = "cannot be quantised; fix the source, or keep a float dtype"
+        raise Error(f"{found} {reason}")
+
+
+class _Chosen:
+    """The elements under a scheme, and the scales that it finds, which are kept once known."""
+
+    def __init__(self, job: _Job, scheme: str) -> None:
+        self._job, self._scheme = job, scheme
+        self._scales: Scales | None = None
+
+    def scales(self) -> Scales:
+        if self._scales is None:
+            job = self._job
+            least, most = np.zeros(job.channels), np.zeros(job.channels)
+            for found in arrays.map_blocks(self._extremes, job.source):
+                for span, low, high in found:
+                    np.minimum(least[span], low, out=least[span])
+                    np.maximum(most[span], high, out=most[span])
+            self._scales = choose(self._scheme, job.dtype, least, most)
+        return self._scales
+
+    def data(self) -> Iterator[Chunk]:
+        job = self._job
+        return _stream(job, lambda: partial(_apply, job, self.scales()))
+
+    def _extremes(self, start: int, values: Array) -> list[tuple[slice, Array, Array]]:
+        """Runs of channels, with the least and greatest value that the block has in each."""
+        single, found = values.astype(working_type(self._job.dtype), copy=False), []
+        for box in channels.boxes(self._job.grid, start, len(values)):
+            others = tuple(axis for axis, size in enumerate(box.channels.shape) if size == 1)
+            low = box.of(single).min(others, initial=0).reshape(-1)
+            high = box.of(single).max(others, initial=0).reshape(-1)
+            if not (low.min() >= -_LARGEST and high.max() <= _LARGEST):
+                reason = f"is too large to quantise; the limit is {_LARGEST:.3g}"
+                _refuse(self._job, start, values, ~(np.abs(single) <= _LARGEST), reason)
+            first = box.channels.item(0)
+            found.append((slice(first, first + len(low)), low, high))
+        return found
+
+
+_LARGEST = floats.largest(FLOAT32)
+
+
+def _apply_given(job: _Job, scales: Scales, start: int, values: Array) -> Fitted:
+    fitted = _apply(job, scales, start, values)
+    if fitted.clipped is None:
+        return fitted
+    refused = ~np.isfinite(values)
+    if job.options.overflow != "saturate":
+        refused |= fitted.clipped
+    if refused.any():
+        box = next(channels.boxes(job.grid, start + int(refused.argmax()), 1))
+        scale, zero = (table[box.channels.item()] for table in scales[:2])
+        cure = "give a larger scale"
+        if job.how.bias_of is not None:
+            cure = f"its weights are too small for it: quantise {job.how.bias_of!r} with no `axis`"
+        reason = (
+            f"does not fit {job.dtype} ({show_range(job.dtype)}) with scale {scale!s} and zero "
+            f"point {zero}; {cure}, choose a wider dtype, or clip it with `overflow: saturate`"
+        )
+        _refuse(job, start, values, refused, reason)
+    return fitted
+
+
+def _numbers(key: str, given: Scale, find: Find) -> Tensor:
+    """Numbers written in the manifest, or the values of the tensor that it names."""
+    if not isinstance(given, str):
+        return arrays.from_array("", np.array(given, np.float64))
+    named = replace(real_values(find(given)), name=given)
+    if named.dtype.kind == "complex":
+        raise Error(f"`{key}` names {given!r}, which is complex; name a tensor of real numbers")
+    return named
+
+
+def _positive(key: str, numbers: Array) -> Array:
+    """Scales as the device will hold them."""
+    with np.errstate(all="ignore"):
+        single = numbers.astype(np.float32).reshape(-1)
+    if (bad := ~(np.isfinite(single) & (single > 0))).any():
+        raise Error(
+            f"{key} is {numbers.flat[bad.argmax()]!s} at index {bad.argmax()}; "
+            "a scale must be positive and finite as a float32"
+        )
+    return single
+
+
+def _given_parts(job: _Job, find: Find) -> dict[Part, Tensor]:
+    assert job.how.scale is not None
+    scale = _numbers("scale", job.how.scale, find)
+    zero = _numbers("zero_point", job.how.zero_point or (0,), find)
+    for key, numbers in ("scale", scale), ("zero_point", zero):
+        if numbers.count not in (1, job.channels):
+            raise Error(
+                f"`{key}` has {numbers.count} values for shape {show_shape(job.source.shape)}; "
+                + (
+                    "give one, or say which `axis` they go along"
+                    if job.axis is None
+                    else f"give one, or {job.channels} for axis {job.axis}"
+                )
+            )
+
+    def zero_points() -> Array:
+        points = arrays.load(zero).astype(np.float64).reshape(-1)
+        low, high = (0, 0) if job.dtype.kind == "float" else job.dtype.range
+        low, high = max(low, INT32.range[0]), min(high, INT32.range[1])
+        if (bad := (points != np.floor(points)) | (points < low) | (points > high)).any():
+            allowed = f"a whole number from {low} to {high}" if high else "0"
+            raise Error(
+                f"`zero_point` is {points[bad.argmax()]:.12g} at index {bad.argmax()}; "
+                f"for {job.dtype} it must be {allowed}"
+            )
+        return points
+
+    scales = cache(lambda: _positive("`scale`", arrays.load(scale)))
+    return {
+        "scale": _part(job, FLOAT32, scales, scale.name),
+        "zero_point": _part(job, INT32, cache(zero_points), zero.name),
+    }
+
+
+def _bias_parts(job: _Job, name: str, find: Find) -> tuple[_Job, dict[Part, Tensor]]:
+    """The parts of the bias that goes with the weights `name`, and the job with its axis."""
+    if job.dtype.kind != "int":
+        raise Error(f"a bias is a signed integer, not {job.dtype}; use `dtype: int32` or int64")
+    weights = find(name).parts.get("scale")
+    if weights is None:
+        raise Error(f"`bias_of` names {name!r}, which is not quantised; give it a `quantize` too")
+    shape = job.source.shape
+    if job.axis is None and weights.count != 1 and job.source.count in shape:
+        job = job._replace(axis=shape.index(job.source.count))
+    if weights.count not in (1, job.channels):
+        raise Error(
+            f"{name!r} has {weights.count} scales, which do not match a bias of shape "
+            f"{show_shape(shape)}; quantise it along its output channels, or with no `axis`"
+        )
+
+    def one(key: str, given: Scale | None) -> Callable[[], Array]:
+        assert given is not None
+        numbers = _numbers(key, given, find)
+        if numbers.count != 1:
+            raise Error(f"`{key}` has {numbers.count} values; an activation has one scale")
+        return lambda: _positive(f"`{key}`", arrays.load(numbers)).astype(np.float64)
+
+    input_scale = one("input_scale", job.how.input_scale)
+    product = cache(lambda: input_scale() * arrays.load(weights).reshape(-1))
+    parts: dict[Part, Tensor] = {
+        "scale": _part(
+            job, FLOAT32, lambda: _positive(f"`input_scale` times the scale of {name!r}", product())
+        ),
+        "zero_point": _part(job, INT32, lambda: np.zeros(1)),
+    }
+    if job.how.output_scale is not None:
+        output_scale = one("output_scale", job.how.output_scale)
+        rescale = cache(lambda: multiplier_and_shift(product() / output_scale()))
+        parts["multiplier"] = _part(job, INT32, lambda: rescale()[0])
+        parts["shift"] = _part(job, INT32, lambda: rescale()[1])
+    return job, parts

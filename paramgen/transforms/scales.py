@@ -1,0 +1,81 @@
+"""Scales and zero points for ranges of values, and the integer form of a scale."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paramgen.arrays import Array
+from paramgen.dtypes import DType
+from paramgen.errors import Error
+from paramgen.transforms import floats
+from paramgen.transforms.rounding import working_type
+
+_FLOAT32 = np.finfo(np.float32)
+
+
+class Scales(NamedTuple):
+    """An entry per channel in each."""
+
+    scale: Array  # float32
+    zero_point: Array  # int32
+    inverse: Array | None = None  # where values are multiplied by this, not divided by the scale
+
+
+def stored_range(scheme: str | None, dtype: DType) -> tuple[int, int]:
+    """The least and greatest element that a scheme uses."""
+    if dtype.kind == "float":
+        return -int(floats.largest(dtype)), int(floats.largest(dtype))
+    low, high = dtype.range
+    return low + (scheme in ("symmetric", "pow2")), high
+
+
+def check_scheme(scheme: str, dtype: DType) -> None:
+    if scheme == "affine" and dtype.kind == "float":
+        raise Error(f"{dtype} has no zero point, so it cannot be affine; use `scheme: symmetric`")
+    if (dtype.kind == "uint" or scheme == "affine") and dtype.range[1] >= 1 << 31:
+        raise Error(
+            f"the zero point of {scheme} {dtype} would not fit int32; "
+            "choose int32, or int64 with `scheme: symmetric`"
+        )
+
+
+def choose(scheme: str, dtype: DType, least: Array, most: Array) -> Scales:
+    """The scales for channels with these extremes, which are finite and lie either side of 0."""
+    low, high = stored_range(scheme, dtype)
+    if scheme == "affine":
+        least, steps = least.astype(np.float64), high - low
+        span = most - least
+    else:
+        steps = (high - low) // 2
+        span = np.maximum(-least, most).astype(np.float64)
+    # Any scale suits a channel of zeros. This one also suits the bias that takes its scale from it.
+    span[span == 0] = 1
+    ideal = span / float(steps)
+    if scheme == "pow2":
+        fraction, exponent = np.frexp(ideal)
+        ideal = np.ldexp(1.0, exponent - (fraction == 0.5))
+    normal = np.maximum(ideal, _FLOAT32.tiny)  # many FPUs read a subnormal as zero
+    scale = normal.astype(np.float32)
+    if scheme == "affine":
+        zero = np.floor(0.5 - least / scale).clip(0, steps) + low
+        return Scales(scale, zero.astype(np.int32))
+    zero = np.full(len(scale), high - steps, np.int32)
+    if scheme == "pow2" or dtype.kind == "float" or dtype.bits > 16:
+        return Scales(scale, zero)
+    inverse = np.minimum(steps / span, 1 / _FLOAT32.tiny).astype(working_type(dtype))
+    return Scales(scale, zero, inverse)
+
+
+def multiplier_and_shift(real_scales: Array) -> tuple[Array, Array]:
+    """Each scale as multiplier * 2^(shift - 31), in int32, as TFLite and CMSIS-NN have it."""
+    fraction, shift = np.frexp(np.asarray(real_scales, np.float64))
+    multiplier = np.floor(fraction * 2.0**31 + 0.5)
+    carried = multiplier == 2.0**31
+    multiplier, shift = np.where(carried, 2.0**30, multiplier), shift + carried
+    vanishes = shift < -31
+    return (
+        np.where(vanishes, 0, multiplier).astype(np.int32),
+        np.where(vanishes, 0, shift).astype(np.int32),
+    )
