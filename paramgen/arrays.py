@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -105,21 +105,22 @@ def load(tensor: Tensor) -> Array:
 
 def array_data(make: Callable[[], Array], dtype: DType) -> Data:
     """The stream of an array that is made on each pass. A strided view is copied piecewise."""
+    return joined_data(lambda: [make()], dtype)
+
+
+def joined_data(make: Callable[[], Iterable[Array]], dtype: DType) -> Data:
+    """The stream of several arrays' elements, one array after another."""
 
     def chunks() -> Iterator[Chunk]:
-        array = make()
-        if array.flags.c_contiguous:
-            array = array.reshape(-1)
-        rest = np.empty(0, dtype.numpy)
-        for slab in _slabs(array):
-            run = np.ascontiguousarray(slab, dtype.numpy).reshape(-1)
-            run = np.concatenate([rest, run]) if len(rest) else run
-            whole = len(run) if run.size == array.size else len(run) // 8 * 8
-            rest = run[whole:]
-            if whole:
-                yield pack(run[:whole], dtype)
-        if len(rest):
-            yield pack(rest, dtype)
+        run = np.empty(0, dtype.numpy)
+        for array in make():
+            for slab in _slabs(array.reshape(-1) if array.flags.c_contiguous else array):
+                if whole := len(run) // 8 * 8:
+                    yield pack(run[:whole], dtype)
+                rest, run = run[whole:], np.ascontiguousarray(slab, dtype.numpy).reshape(-1)
+                run = np.concatenate([rest, run]) if len(rest) else run
+        if len(run):
+            yield pack(run, dtype)
 
     return chunks
 

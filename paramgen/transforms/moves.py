@@ -1,0 +1,73 @@
+"""The element-moving loops behind `shapes` and `layout`. Importing this module imports numpy.
+
+Each makes consecutive pieces of its result, and holds as little of its input as the move allows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import prod
+
+import numpy as np
+
+from paramgen import arrays
+from paramgen.arrays import BLOCK, Array
+from paramgen.tensor import Shape, Tensor
+
+
+class _Cursor:
+    """Hands out a tensor's elements in runs of any length."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._blocks = arrays.blocks(tensor)
+        self._block = np.empty(0, tensor.dtype.numpy)
+        self._left = tensor.count
+
+    def take(self, count: int) -> Array:
+        if count <= len(self._block):
+            run, self._block = self._block[:count], self._block[count:]
+        else:
+            run, done = np.empty(count, self._block.dtype), 0
+            while count - done > len(self._block):
+                run[done : done + len(self._block)] = self._block
+                done += len(self._block)
+                _, self._block = next(self._blocks)
+            run[done:], self._block = self._block[: count - done], self._block[count - done :]
+        self._left -= count
+        if not self._left:
+            next(self._blocks, None)  # a source may check itself at its end
+        return run
+
+
+def by_rows(tensor: Tensor, row: Shape, work: Callable[[Array], Array]) -> Iterator[Array]:
+    """`work` on stacks of the tensor's trailing sub-arrays, which have the shape `row`."""
+    cursor, size = _Cursor(tensor), prod(row)
+    step = max(BLOCK // size, 1) * size
+    for start in range(0, tensor.count, step):
+        yield work(cursor.take(min(step, tensor.count - start)).reshape(-1, *row))
+
+
+def padded(tensor: Tensor, shape: Shape, before: Shape, fill: int | Tensor) -> Iterator[Array]:
+    """The tensor at offset `before` in a larger one. `fill` may hold a value per channel."""
+    values = arrays.load(fill) if isinstance(fill, Tensor) else np.array(fill)
+    along = [-1 if axis == tensor.axis else 1 for axis in range(len(shape))]
+    cursor = _Cursor(tensor)
+
+    def pieces(blank: Array, inside: list[slice]) -> Iterator[Array]:
+        first, *others = inside
+        yield blank[: first.start]
+        if rows := BLOCK // (blank.size // len(blank)):
+            for start in range(first.start, first.stop, rows):
+                slab = blank[first][start - first.start :][:rows].copy()
+                hole = slab[(slice(None), *others)]
+                hole[...] = cursor.take(hole.size).reshape(hole.shape)
+                yield slab
+        else:
+            for row in blank[first]:
+                yield from pieces(row, others)
+        yield blank[first.stop :]
+
+    return pieces(
+        np.broadcast_to(values.astype(tensor.dtype.numpy).reshape(along), shape),
+        [slice(start, start + size) for start, size in zip(before, tensor.shape, strict=True)],
+    )
