@@ -101,7 +101,7 @@ class Member(NamedTuple):
                     size = min(CHUNK, length - done)
                     try:
                         chunk = take(size)
-                    except zlib_ng.error as error:
+                    except zlib_ng.error as error:  # type: ignore[misc]  # its stub is wrong
                         raise self._damaged(f"cannot be expanded ({error})") from None
                     if len(chunk) < size:
                         raise self._damaged("ends early")

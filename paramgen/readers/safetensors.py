@@ -36,8 +36,8 @@ def read(source: Source) -> list[Tensor]:
     ranges = []
     for name, entry in header.items():
         match entry:
-            case {"dtype": str(code), "shape": list(shape), "data_offsets": [int(low), int(high)]}:
-                ranges.append((low, high, name, code, checked_shape(shape)))
+            case {"dtype": str(code), "shape": list(sizes), "data_offsets": [int(low), int(high)]}:
+                ranges.append((low, high, name, code, checked_shape(sizes)))
             case _:
                 raise Error(f"{name!r} lacks a valid dtype, shape or data_offsets; {_AGAIN}")
     ranges.sort(key=lambda entry: entry[:2])

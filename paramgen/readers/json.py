@@ -1,0 +1,72 @@
+"""JSON: an array of numbers, or objects of them, whose keys give dotted names."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from paramgen import limits
+from paramgen.errors import Error, Location
+from paramgen.readers.numbers import EXACT, Number, from_numbers, parse_number
+from paramgen.readers.source import Source, refused
+from paramgen.readers.text import contents
+from paramgen.tensor import Tensor
+
+_TOO_DEEP = f"it nests more than the limit of {limits.NESTING} deep"
+
+
+def read(source: Source) -> list[Tensor]:
+    try:
+        # An object becomes a tuple of pairs, so that a repeated key loses nothing.
+        root = json.loads(contents(source), object_pairs_hook=tuple, parse_float=_float)
+    except json.JSONDecodeError as error:
+        at = Location(source.path, error.lineno, error.colno)
+        advice = "correct it, or give `format: text` for a looser list"
+        raise Error(f"this is not UTF-8 JSON: {error.msg.lower()}; {advice}", at) from None
+    except RecursionError:
+        raise Error(_TOO_DEEP) from None
+    tensors = list(islice(_walk("", root, 0), limits.TENSORS + 1))
+    if len(tensors) > limits.TENSORS:
+        raise Error(f"it holds more than the limit of {limits.TENSORS:,} tensors; use arrays")
+    return tensors
+
+
+def _float(text: str) -> Number:
+    number = float(text)
+    if -EXACT < number < EXACT:
+        return number
+    if (exact := parse_number(text)) is None:
+        raise Error(f"{text[:40]} is beyond the range of float64; correct it")
+    return exact
+
+
+def _walk(name: str, node: Any, depth: int) -> Iterator[Tensor]:
+    if depth > limits.NESTING:
+        raise Error(_TOO_DEEP)
+    if isinstance(node, list) and tuple in set(map(type, node)):
+        node = tuple(enumerate(node))
+    if isinstance(node, tuple):
+        for key, child in node:
+            yield from _walk(f"{name}.{key}" if name else str(key), child, depth + 1)
+    else:
+        yield _array(name, node)
+
+
+def _array(name: str, node: Any) -> Tensor:
+    items, shape = [node], []
+    while (kinds := set(map(type, items))) == {list}:
+        shape.append(len(items[0]))
+        if len(shape) > limits.NESTING:
+            raise Error(_TOO_DEEP)
+        if odd := next((n for n, item in enumerate(items) if len(item) != shape[-1]), 0):
+            sizes = f"row {odd} has {len(items[odd])} items, but row 0 has {shape[-1]}"
+            return refused(name, f"a ragged array: {sizes}; make the rows equally long")
+        items = list(chain.from_iterable(items))
+    if not kinds <= {int, float, bool}:
+        place, item = next((n, x) for n, x in enumerate(items) if not isinstance(x, int | float))
+        found = {str: "a string", list: "a list", tuple: "an object"}.get(type(item), "null")
+        where = f"an array with {found} as item {place}" if shape else found
+        return refused(name, f"{where}; only numbers can be embedded")
+    return from_numbers(name, items, tuple(shape))

@@ -1,0 +1,57 @@
+"""Numbers in a text file: a table with separators, or lists in brackets."""
+
+from __future__ import annotations
+
+import re
+
+from paramgen import limits
+from paramgen.errors import Error, Location
+from paramgen.readers import text_list, text_table
+from paramgen.readers.source import Source
+from paramgen.tensor import Tensor
+
+# `#N/A` and `50 %` are cells that hold no number. As comments they would vanish in silence.
+_COMMENT = re.compile(
+    r"""(?<!\S) (?!\#(?:N/[AD]|NV|DIV/0!|[A-Z]+[!?])(?:[,;\t]|$)) (?:^[#%]|[#%](?!\ *[,;\t]|\ *$)) .*
+      | ^\ +[#%].* | (?<!:)//.* | (?<![\w*])/\*(?s:.*?)(?P<end>\*/|\Z)""",
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def read(source: Source) -> list[Tensor]:
+    original = contents(source)
+    if "\0" in original:
+        raise Error('it is not UTF-8 text; if it is UTF-16 ("Unicode text"), save it as UTF-8')
+    text = _without_comments(original, source.path)
+    if not text_list.is_bracketed(text):
+        return [text_table.read(text, original, source)]
+    if source.columns is not None:
+        raise Error("it holds a list in brackets, which has no columns; remove `columns`")
+    return text_list.read(text, source.path)
+
+
+def contents(source: Source) -> str:
+    """Only titles and comments can be other than ASCII, so their encoding does not matter."""
+    if source.size > limits.TEXT_BYTES:
+        raise Error(
+            f"it has {source.size:,} bytes, and the limit for text is {limits.TEXT_BYTES:,}; "
+            "save it as .npy"
+        )
+    with open(source.path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read()
+
+
+def _without_comments(text: str, path: str) -> str:
+    """The text with its comments blanked, and every line where it was."""
+
+    def blank(comment: re.Match[str]) -> str:
+        if comment["end"] == "":
+            line = text.count("\n", 0, comment.start()) + 1
+            raise Error("this comment never ends; close it with */", Location(path, line))
+        return "\n" * comment[0].count("\n") or " "
+
+    last = max(text.rfind(mark) for mark in "#%/")
+    if last < 0:
+        return text
+    end = text.find("\n", last) + 1 or len(text)  # usually only the first lines need the search
+    return _COMMENT.sub(blank, text[:end]) + text[end:]
