@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
@@ -88,11 +90,20 @@ def read(source: Source, format: str | None = None) -> list[Tensor]:
     format = format_of(source, format)
     module, function = FORMATS[format].reader.split(":")
     reader = getattr(import_module(f"{__name__}.{module}"), function)
+    with parsing(source, format):
+        tensors: list[Tensor] = reader(source)
+        check_count(len(tensors))
+    return _distinct(tensors, source.stem)
+
+
+@contextmanager
+def parsing(source: Source, format: str) -> Iterator[None]:
+    """Report whatever goes wrong inside as a fault of this file."""
     with blame(None, source.name):
         if not source.size and format != "raw":
             raise Error("the file is empty; copy or export it again")
         try:
-            tensors: list[Tensor] = reader(source)
+            yield
         except (Error, PermissionError):
             raise
         except Exception as error:  # a damaged file makes a parser raise almost anything
@@ -101,8 +112,6 @@ def read(source: Source, format: str | None = None) -> list[Tensor]:
                 f"it cannot be read as {format} ({cause}); it is damaged or truncated, so copy "
                 "or export it again, or it has another format, which `format:` can name"
             ) from error
-        check_count(len(tensors))
-    return _distinct(tensors, source.stem)
 
 
 def check_count(count: int) -> None:
