@@ -54,11 +54,30 @@ def unpack(chunk: Chunk, dtype: DType, count: int) -> Array:
     raised = np.empty((len(packed), 8 // dtype.bits), np.uint8)
     for place in range(raised.shape[1]):
         np.multiply(packed, 1 << 8 - dtype.bits * (place + 1), out=raised[:, place])
-    return raised.view(dtype.numpy).reshape(-1)[:count] >> 8 - dtype.bits
+    elements = raised.view(dtype.numpy).reshape(-1)[:count]
+    elements >>= 8 - dtype.bits
+    return elements
 
 
-def blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
-    """A tensor's elements in flat runs, each with the index of its first."""
+def blocks(tensor: Tensor, unit: int = 1) -> Iterator[tuple[int, Array]]:
+    """A tensor's elements in flat runs, each with the index of its first.
+
+    Every run but the last holds a multiple of `unit` elements.
+    """
+    held: list[Array] = []
+    done = 0
+    for start, block in _blocks(tensor):
+        end = start + len(block)
+        cut = end if end == tensor.count else end - end % unit
+        if cut > done:
+            head, block = block[: cut - start], block[cut - start :]
+            yield done, np.concatenate([*held, head]) if held else head
+            held, done = [], cut
+        if len(block):
+            held.append(block)
+
+
+def _blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
     start, count, step = 0, tensor.count, tensor.dtype.nbytes(BLOCK)
     for chunk in tensor.data():
         for offset in range(0, len(chunk), step):
@@ -67,7 +86,7 @@ def blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
             start += len(block)
 
 
-def map_blocks(work: Callable[[int, Array], T], tensor: Tensor) -> Iterator[T]:
+def map_blocks(work: Callable[[int, Array], T], tensor: Tensor, unit: int = 1) -> Iterator[T]:
     """`work` on each of `blocks`, in order, on several threads where that pays."""
 
     def quietly(start: int, block: Array) -> T:
@@ -75,14 +94,14 @@ def map_blocks(work: Callable[[int, Array], T], tensor: Tensor) -> Iterator[T]:
             return work(start, block)
 
     if tensor.count <= 2 * BLOCK:
-        yield from (quietly(*block) for block in blocks(tensor))
+        yield from (quietly(*block) for block in blocks(tensor, unit))
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
     threads = min(os.cpu_count() or 1, 4)
     pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for block in blocks(tensor):
+        for block in blocks(tensor, unit):
             pending.append(pool.submit(quietly, *block))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()

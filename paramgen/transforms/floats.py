@@ -33,7 +33,7 @@ def widen(stored: Array, dtype: DType) -> Array:
 
 
 def narrow(values: Array, dtype: DType) -> Array:
-    """Stored elements for any real values: rounded once, to nearest even, and not finite if over."""
+    """Stored elements for any real values: rounded once, to nearest even; not finite if over."""
     if np.dtype(dtype.numpy).kind == "f":
         return values.astype(dtype.numpy)
     single = _to_odd_float32(values)

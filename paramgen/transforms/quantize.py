@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
+from math import lcm, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -115,9 +116,9 @@ def _stream(job: _Job, prepare: Callable[[], Conversion]) -> Iterator[Chunk]:
     )()
 
 
-def _apply(job: _Job, scales: Scales, start: int, values: Array) -> Fitted:
+def _apply(job: _Job, grid: Grid, scales: Scales, start: int, values: Array) -> Fitted:
     """Quantise a block in the precision of TFLite and ONNX: float32, if that holds the result."""
-    dtype, grid, precision = job.dtype, job.grid, working_type(job.dtype)
+    dtype, precision = job.dtype, working_type(job.dtype)
     single = values.astype(precision, copy=False)
     scaled = np.empty_like(single) if single is values else single
     if scales.inverse is None:
@@ -160,12 +161,34 @@ class _Chosen:
                 for span, low, high in found:
                     np.minimum(least[span], low, out=least[span])
                     np.maximum(most[span], high, out=most[span])
-            self._scales = choose(self._scheme, job.dtype, least, most)
+            with np.errstate(all="ignore"):
+                self._scales = choose(self._scheme, job.dtype, least, most)
         return self._scales
 
     def data(self) -> Iterator[Chunk]:
         job = self._job
-        return _stream(job, lambda: partial(_apply, job, self.scales()))
+        row = job.source.count // max(job.channels, 1)
+        leading = job.axis is None or prod(job.source.shape[: job.axis]) == 1
+        if self._scales is None and leading and 0 < row <= arrays.BLOCK:
+            return self._in_one_pass(row)
+        return _stream(job, lambda: partial(_apply, job, job.grid, self.scales()))
+
+    def _in_one_pass(self, row: int) -> Iterator[Chunk]:
+        """Where a block holds whole channels, find their scales while it is in the cache."""
+        job = self._job
+
+        def work(start: int, values: Array) -> tuple[Chunk, Scales]:
+            [(_, least, most)] = self._extremes(start, values)
+            scales = choose(self._scheme, job.dtype, least, most)
+            stored = _apply(job, ((len(least), 1), (row, 0)), scales, 0, values).stored
+            return arrays.pack(stored, job.dtype), scales
+
+        found = []
+        for chunk, scales in arrays.map_blocks(work, job.source, lcm(row, 8)):
+            found.append(scales)
+            yield chunk
+        columns = zip(*found, strict=True)
+        self._scales = Scales(*(np.concatenate(c) for c in columns if c[0] is not None))
 
     def _extremes(self, start: int, values: Array) -> list[tuple[slice, Array, Array]]:
         """Runs of channels, with the least and greatest value that the block has in each."""
@@ -186,7 +209,7 @@ _LARGEST = floats.largest(FLOAT32)
 
 
 def _apply_given(job: _Job, scales: Scales, start: int, values: Array) -> Fitted:
-    fitted = _apply(job, scales, start, values)
+    fitted = _apply(job, job.grid, scales, start, values)
     if fitted.clipped is None:
         return fitted
     refused = ~np.isfinite(values)

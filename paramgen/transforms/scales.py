@@ -58,6 +58,8 @@ def choose(scheme: str, dtype: DType, least: Array, most: Array) -> Scales:
         ideal = np.ldexp(1.0, exponent - (fraction == 0.5))
     normal = np.maximum(ideal, _FLOAT32.tiny)  # many FPUs read a subnormal as zero
     scale = normal.astype(np.float32)
+    if span.max(initial=0) > _FLOAT32.max / 2:
+        scale = _below_overflow(scheme, dtype, scale, np.maximum(-least, most))
     if scheme == "affine":
         zero = np.floor(0.5 - least / scale).clip(0, steps) + low
         return Scales(scale, zero.astype(np.int32))
@@ -66,6 +68,27 @@ def choose(scheme: str, dtype: DType, least: Array, most: Array) -> Scales:
         return Scales(scale, zero)
     inverse = np.minimum(steps / span, 1 / _FLOAT32.tiny).astype(working_type(dtype))
     return Scales(scale, zero, inverse)
+
+
+def _below_overflow(scheme: str, dtype: DType, scale: Array, magnitude: Array) -> Array:
+    """Scales under which values near the greatest float32 do not come back as infinity."""
+
+    def overflows(scale: Array) -> Array:
+        steps = np.floor(magnitude.astype(np.float64) / scale + 0.5)
+        if scheme == "symmetric":
+            steps = np.minimum(steps, float(stored_range(scheme, dtype)[1]))
+        elif dtype.kind == "float":
+            steps = floats.widen(floats.narrow(magnitude / scale, dtype), dtype)
+        return ~np.isfinite(steps.astype(np.float32) * scale)
+
+    if scheme == "symmetric":
+        scale = np.where(overflows(scale), np.nextafter(scale, np.float32(0)), scale)
+    if (over := overflows(scale)).any():
+        raise Error(
+            f"a magnitude of {magnitude[over][0]:g} would round to infinity as {scheme} {dtype}; "
+            "use `scheme: symmetric`, or keep a float dtype"
+        )
+    return scale
 
 
 def multiplier_and_shift(real_scales: Array) -> tuple[Array, Array]:

@@ -1,0 +1,180 @@
+"""Palettes: a tensor as indices into a table of values, or into a table per channel.
+
+Elements are compared as keys: integers in the order of their values, one for each bit pattern.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from paramgen import arrays
+from paramgen.arrays import BLOCK, Array
+from paramgen.dtypes import DType, palette_indices
+from paramgen.errors import Error
+from paramgen.manifest.model import Palette
+from paramgen.stream import Chunk
+from paramgen.tensor import Grid, Tensor, axis_grid
+from paramgen.transforms import channels, clusters, floats
+
+_SAMPLE = 1 << 16  # a longer row is clustered by this many of its quantiles
+
+
+def palettize(tensor: Tensor, palette: Palette, padded: bool) -> Tensor:
+    """The tensor as indices. If it is `padded`, the value of its padding stays exact."""
+    dtype, size = tensor.dtype, 1 << palette.bits
+    if dtype.kind in ("complex", "palette"):
+        raise Error(f"a palette holds real values, and this tensor's dtype is {dtype}")
+    grid = axis_grid(tensor.shape, None) if palette.axis is None else tensor.channel_grid
+    height = 1 + sum((length - 1) * step for length, step in grid)
+    indices = palette_indices(palette.bits)
+
+    @cache
+    def table() -> Array:
+        """The sorted keys of each channel's entries."""
+        if not tensor.count:
+            return _keys(np.zeros((height, size), dtype.numpy), dtype)
+        kept, tables, done = _kept(tensor, height, padded), [], 0
+        for rows in _rows(tensor, grid, height, size):
+            with np.errstate(all="ignore"):
+                tables.append(_entries(rows, dtype, size, kept[done : done + len(rows)]))
+            done += len(rows)
+        return np.concatenate(tables)
+
+    def data() -> Iterator[Chunk]:
+        with np.errstate(all="ignore"):
+            bounds = _bounds(table(), dtype)
+
+        def work(start: int, block: Array) -> Array:
+            return _search(bounds, _keys(block, dtype), grid, start)
+
+        yield from arrays.mapped(work, tensor, indices)()
+
+    values = Tensor(
+        "", dtype, (height, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
+    )
+    parts = {**tensor.parts, "palette": values}
+    return replace(tensor, dtype=indices, data=data, parts=parts, original=tensor)
+
+
+def _keys(stored: Array, dtype: DType) -> Array:
+    if dtype.kind != "float":
+        return stored.view(np.uint8) if dtype.kind == "bool" else stored
+    words = stored.view(f"i{stored.itemsize}")
+    keys: Array = words >> dtype.bits - 1
+    keys &= (1 << dtype.bits - 1) - 1
+    keys ^= words
+    return keys
+
+
+def _stored(keys: Array, dtype: DType) -> Array:
+    return _keys(keys, dtype).view(dtype.numpy)  # the mapping is its own inverse
+
+
+def _numbers(keys: Array, dtype: DType) -> Array:
+    stored = _stored(keys, dtype)
+    return (floats.widen(stored, dtype) if dtype.kind == "float" else stored).astype(np.float64)
+
+
+def _nearest_keys(numbers: Array, dtype: DType) -> Array:
+    if dtype.kind == "float":
+        return _keys(floats.narrow(numbers, dtype), dtype)
+    below_overflow = np.nextafter(float(dtype.range[1] + 1), 0)
+    return _keys(np.minimum(np.rint(numbers), below_overflow).astype(dtype.numpy), dtype)
+
+
+def _kept(tensor: Tensor, height: int, padded: bool) -> Array:
+    """For each table, the stored values that padding may have."""
+    if not padded or "zero_point" not in tensor.parts:
+        return np.zeros((height, int(padded)))
+    zeros = arrays.load(tensor.parts["zero_point"]).astype(np.float64)
+    return np.unique(zeros)[None] if height == 1 else np.resize(zeros, (height, 1))
+
+
+def _rows(tensor: Tensor, grid: Grid, height: int, size: int) -> Iterator[Array]:
+    """Each channel's sorted keys, a few channels at a time."""
+    dtype, length = tensor.dtype, tensor.count // height
+    if height == 1:
+        samples = arrays.map_blocks(lambda _, block: _sample(block, tensor, size), tensor)
+        yield np.sort(np.concatenate(list(samples)))[None]
+        return
+    order = sorted(range(len(grid)), key=lambda axis: -grid[axis][1])
+    moved = [axis for axis in order if grid[axis][0] != 1]
+    step = max(BLOCK // max(length, size), 1)
+    if moved == sorted(moved):
+        runs = (run for _, run in arrays.blocks(tensor, length))
+    else:
+        whole = arrays.load(tensor).reshape([length for length, _ in grid])
+        runs = (run for run in [whole.transpose(order)])
+    for run in runs:
+        rows = run.reshape(height if run.ndim > 1 else -1, length)
+        for first in range(0, len(rows), step):
+            yield np.sort(_keys(rows[first : first + step], dtype), axis=1)
+
+
+def _sample(block: Array, tensor: Tensor, size: int) -> Array:
+    """Keys that stand in for a block of a large tensor, with all its values if they fit a table."""
+    keys = np.sort(_keys(block, tensor.dtype))
+    if tensor.count <= 2 * BLOCK:
+        return keys
+    distinct = keys[_firsts(keys)]
+    return np.concatenate([keys[32::64], distinct if len(distinct) <= size else keys[[0, -1]]])
+
+
+def _firsts(keys: Array) -> Array:
+    """Where a new value starts, along the last axis of sorted keys."""
+    firsts = np.ones(keys.shape, bool)
+    np.not_equal(keys[..., 1:], keys[..., :-1], out=firsts[..., 1:])
+    return firsts
+
+
+def _entries(rows: Array, dtype: DType, size: int, kept: Array) -> Array:
+    """A table for each row: its own values if they fit, with the last repeated, or clusters."""
+    firsts = _firsts(rows)
+    counts = np.count_nonzero(firsts, axis=1)
+    table = np.repeat(rows[:, -1:], size, axis=1)
+    lossy = counts > size
+    table[(np.arange(size) < counts[:, None]) & ~lossy[:, None]] = rows[firsts & ~lossy[:, None]]
+    if not lossy.any():
+        return table
+    rows = rows[lossy]
+    if rows.shape[1] > _SAMPLE:
+        rows = rows[:, np.arange(_SAMPLE) * (rows.shape[1] - 1) // (_SAMPLE - 1)]
+    numbers = _numbers(rows, dtype)
+    if not np.isfinite(numbers[:, [0, -1]]).all():
+        raise Error(
+            f"it has more than {size} different values, and its NaN or infinity cannot be "
+            "clustered; fix the source, or remove `palette`"
+        )
+    if kept.shape[1] > size:
+        raise Error(
+            f"its padding has {kept.shape[1]} different zero points, and the palette {size} "
+            "entries; give the palette more `bits`, or the `axis` of the scales"
+        )
+    table[lossy] = _nearest_keys(clusters.centres(numbers, size, kept[lossy]), dtype)
+    table.sort(axis=1)
+    return table
+
+
+def _bounds(table: Array, dtype: DType) -> Array:
+    """For each entry but the first, the least key that is nearer to it than to the one before."""
+    numbers = _numbers(table, dtype)
+    middles = numbers[:, :-1] / 2 + numbers[:, 1:] / 2
+    keys = _nearest_keys(middles, dtype)
+    lower, upper = table[:, :-1], table[:, 1:]
+    keys += (_numbers(keys, dtype) < middles) & (keys < upper)
+    # A value that is in the table gets its own entry, even if it is NaN or -0.0.
+    return np.hstack([table[:, :1], np.minimum(np.maximum(keys, lower + (lower < upper)), upper)])
+
+
+def _search(bounds: Array, keys: Array, grid: Grid, start: int) -> Array:
+    """For each key, the index of the last of its channel's bounds that it reaches."""
+    size = bounds.shape[1]
+    indices, reached = np.zeros(len(keys), np.uint8), np.empty(len(keys), bool)
+    for entry in range(1, size):
+        channels.apply(np.greater_equal, keys, bounds[:, entry], grid, start, reached)
+        indices += reached.view(np.uint8)
+    return indices
