@@ -1,4 +1,4 @@
-"""Gives a tensor the scales and zero points that its file states."""
+"""What a tensor's stored elements stand for: scales and zero points, or something unknown."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from dataclasses import replace
 from math import gcd, prod
 
 from paramgen import stream
-from paramgen.dtypes import FLOAT32, INT32, DType
+from paramgen.dtypes import DTYPES, FLOAT32, INT32, DType
 from paramgen.errors import Error
-from paramgen.stream import Chunk
-from paramgen.tensor import Part, Tensor
+from paramgen.stream import Chunk, Data
+from paramgen.tensor import Layout, Part, Shape, Tensor
 
 _SCALE_TYPES = ("float16", "bfloat16", "float32", "float64")
 
@@ -45,6 +45,12 @@ def quantized(
         parts = {key: _reblocked(part, size, inner, block, step) for key, part in parts.items()}
     grid = (outer, size // step * inner), (size // step, inner), (step, 0), (inner, 1)
     return replace(tensor, parts=parts, axis=axis, grid=grid)
+
+
+def bit_patterns(name: str, encoding: str, bits: int, shape: Shape, data: Data) -> Tensor:
+    """Elements of a type that has no dtype here. They pass through as unsigned integers."""
+    tensor = Tensor(name, DTYPES[f"uint{bits}"], shape, data, layout=Layout(encoding, shape))
+    return undecodable(tensor, f"it is of type {encoding}, which cannot be converted")
 
 
 def undecodable(tensor: Tensor, why: str) -> Tensor:

@@ -1,0 +1,56 @@
+"""Apache TVM's parameter dictionaries, as `save_param_dict` writes them."""
+
+from __future__ import annotations
+
+from math import prod
+
+from paramgen import limits
+from paramgen.dtypes import DTYPES
+from paramgen.errors import Error
+from paramgen.readers.cursor import Cursor
+from paramgen.readers.scales import bit_patterns
+from paramgen.readers.source import Source, checked_shape, refused
+from paramgen.tensor import Tensor
+
+_LIST_MAGIC = 0xF7E58D4F05049CB7
+_TENSOR_MAGIC = 0xDD5E40F096B4A13F
+_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}  # by DLDataTypeCode
+_BOOLS = (1, 1), (6, 8)  # code and bits; older releases call it a uint1
+_FLOAT8 = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+_FIRST_FLOAT8 = 7
+
+
+def read(source: Source) -> list[Tensor]:
+    with open(source.path, "rb") as file:
+        cursor = Cursor(file, source.size)
+        magic, _, count = cursor.unpack("<3Q")
+        if magic != _LIST_MAGIC:
+            raise Error("it is not a TVM parameter file; write it with tvm.runtime.save_param_dict")
+        if count > limits.TENSORS:
+            raise Error(f"it claims {count:,} tensors, and the limit is {limits.TENSORS:,}")
+        names = [cursor.read(*cursor.unpack("<Q")).decode(errors="replace") for _ in range(count)]
+        if cursor.unpack("<Q") != (count,):
+            raise Error("its numbers of names and of tensors differ; it is damaged")
+        return [_tensor(source, cursor, name) for name in names]
+
+
+def _tensor(source: Source, cursor: Cursor, name: str) -> Tensor:
+    magic, rank, code, bits, lanes = cursor.unpack("<Q16xIBBH")
+    if magic != _TENSOR_MAGIC or rank > limits.NESTING:
+        raise Error(f"the header of {name!r} is damaged; export the file again")
+    *sizes, nbytes = cursor.unpack(f"<{rank + 1}q")
+    shape = checked_shape(sizes if lanes == 1 else [*sizes, lanes])
+    data = source.span(cursor.skip(nbytes), nbytes)
+    if (code, bits) in _BOOLS:
+        kind, bits = "bool", 8
+    elif bits == 8 and 0 <= code - _FIRST_FLOAT8 < len(_FLOAT8):
+        kind = f"float8_{_FLOAT8[code - _FIRST_FLOAT8]}"
+    else:
+        kind = f"{_KINDS.get(code)}{bits}"
+        if kind not in DTYPES or (bits < 8 and nbytes != DTYPES[kind].nbytes(prod(shape))):
+            return refused(name, f"of type code {code} with {bits} bits, which has no dtype here")
+    if nbytes != (prod(shape) * bits + 7) // 8:
+        raise Error(f"the {nbytes:,} bytes of {name!r} do not fit its shape; the file is damaged")
+    if kind not in DTYPES:
+        return bit_patterns(name, kind, bits, shape, data)
+    return Tensor(name, DTYPES[kind], shape, data)
