@@ -136,7 +136,7 @@ def joined_data(make: Callable[[], Iterable[Array]], dtype: DType) -> Data:
             for slab in _slabs(array.reshape(-1) if array.flags.c_contiguous else array):
                 if whole := len(run) // 8 * 8:
                     yield pack(run[:whole], dtype)
-                rest, run = run[whole:], np.ascontiguousarray(slab, dtype.numpy).reshape(-1)
+                rest, run = run[whole:], _row_major(slab, dtype).reshape(-1)
                 run = np.concatenate([rest, run]) if len(rest) else run
         if len(run):
             yield pack(run, dtype)
@@ -145,14 +145,41 @@ def joined_data(make: Callable[[], Iterable[Array]], dtype: DType) -> Data:
 
 
 def _slabs(array: Array) -> Iterator[Array]:
-    """Consecutive pieces of an array, none larger than a block."""
-    if array.size <= BLOCK:
+    """Consecutive pieces of an array. A transposed one's are larger, to use whole cache lines."""
+    most = BLOCK if array.flags.c_contiguous else 4 * BLOCK
+    if array.size <= most:
         yield array
-    elif rows := BLOCK // (array.size // len(array)):
+    elif rows := most // (array.size // len(array)):
         yield from (array[start : start + rows] for start in range(0, len(array), rows))
     else:
         for row in array:
             yield from _slabs(row)
+
+
+def _row_major(array: Array, dtype: DType) -> Array:
+    """`ascontiguousarray`, but several times as fast for a transposed array.
+
+    Tiles are read in memory order into a buffer that stays in the cache, and transposed from there.
+    """
+    line = 64  # bytes in a cache line
+    if array.size < 4096 or abs(array.strides[-1]) < line or array.size < 32 * array.shape[-1]:
+        return np.ascontiguousarray(array, dtype.numpy)
+    result = np.empty(array.shape, dtype.numpy)
+    order = (-1, *sorted(range(array.ndim - 1), key=lambda axis: -abs(array.strides[axis])))
+    source, target = array.transpose(order), result.transpose(order)
+    width = source[0].size
+    rows = min(len(source), max(128, (1 << 15) // width))
+    # A spare line per row keeps rows of 2**n bytes out of each other's cache sets.
+    buffer = np.empty((rows, width + line // result.itemsize), dtype.numpy)[:, :width]
+    for start in range(0, len(source), rows):
+        tile = buffer[: len(source) - start].reshape(-1, *source.shape[1:])
+        tile[...] = source[start : start + rows]
+        if len(source) <= 8:  # numpy's innermost loop would be this short
+            for row, values in enumerate(tile):
+                target[row] = values
+        else:
+            target[start : start + rows] = tile
+    return result
 
 
 def from_array(name: str, array: Array, dtype: DType | None = None) -> Tensor:
