@@ -59,7 +59,7 @@ def tensors(root: Any, interpret: Interpret, file: str) -> list[Tensor]:
     return found
 
 
-def _children(node: Any) -> Iterator[tuple[str | int, Any]]:
+def _children(node: Any) -> Iterator[tuple[str | float, Any]]:
     if not isinstance(node, Object):
         yield from enumerate(node)
         return

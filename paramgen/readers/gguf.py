@@ -21,8 +21,14 @@ from paramgen.stream import Chunk, Data
 from paramgen.tensor import Layout, Shape, Tensor
 
 _PLAIN = {
-    **{0: "float32", 1: "float16", 28: "float64", 30: "bfloat16"},
-    **{24: "int8", 25: "int16", 26: "int32", 27: "int64"},
+    0: "float32",
+    1: "float16",
+    28: "float64",
+    30: "bfloat16",
+    24: "int8",
+    25: "int16",
+    26: "int32",
+    27: "int64",
 }
 _VALUES = "BbHhIif?saQqd"  # struct's letter for each metadata type; s is a string, a an array
 _MOST_VALUES = 2_000_000  # that are stepped over one by one

@@ -32,7 +32,8 @@ _QUANTIZED = {
 _BIAS = {"QLinearConv": 8, "QLinearConvTranspose": 8, "QGemm": 6}  # scale: inputs 1 times 4
 _SCALED_ELSEWHERE = {
     **dict.fromkeys(("MatMulInteger", "ConvInteger", "MatMulNBits", "QAttention"), (1,)),
-    **{"GatherBlockQuantized": (0,), "DynamicQuantizeLSTM": (1, 2)},
+    "GatherBlockQuantized": (0,),
+    "DynamicQuantizeLSTM": (1, 2),
 }
 _SPARSE = "sparse; export the model with dense weights"
 _ABSENT, _COMPUTED = -1, -2  # in place of a constant's index

@@ -7,7 +7,7 @@ from typing import Any
 
 from paramgen import limits, stream
 from paramgen.dtypes import DTYPES, UINT8, DType
-from paramgen.errors import Error
+from paramgen.errors import Error, require
 from paramgen.readers.cursor import Cursor
 from paramgen.readers.scales import bit_patterns
 from paramgen.readers.schemas import schema
@@ -122,11 +122,9 @@ def _new(kind: str, **fields: Any) -> Any:
 
 def _parsed(source: Source, kind: str, content: bytes) -> Any:
     message = _new(kind)
-    from google.protobuf.message import DecodeError  # comes with onnx, which `_new` asks for
-
     try:
         message.ParseFromString(content)
-    except DecodeError:
+    except require("google.protobuf.message", "onnx").DecodeError:
         raise Error(f"{source.name} is not an ONNX {kind}, or is damaged") from None
     return message
 

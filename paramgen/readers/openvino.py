@@ -16,7 +16,10 @@ _TYPES = {
     **{f"i{bits}": f"int{bits}" for bits in (4, 8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (2, 4, 8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{"boolean": "bool", "bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"},
+    "boolean": "bool",
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
 }
 _PATTERN_BITS = {"nf4": 4, "f4e2m1": 4, "f8e8m0": 8}
 _FIRST_VERSION = 10  # earlier ones keep weights in each layer's <blobs>

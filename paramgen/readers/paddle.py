@@ -26,7 +26,7 @@ def read(source: Source) -> list[Tensor]:
     tensors = checkpoints.tensors(root, _unwrapped, source.name)
     if isinstance(root, Object) and (sliced := root.get(_SLICED)):
         tensors = _rejoined(tensors, sliced)
-    # Paddle has no uint16: that is how it saves bfloat16.
+    # Paddle saves bfloat16 as uint16, and loads every uint16 as bfloat16.
     return [
         replace(t, dtype=DTYPES["bfloat16"]) if t.dtype.name == "uint16" else t for t in tensors
     ]
@@ -38,8 +38,8 @@ def _unwrapped(node: Any) -> Any:
         match node.maker.partition(".")[2], node.args:
             case "tuple", ((str(), Object() as array),):
                 return array
-            case "eval", ("data", Object() as names):
-                return names.get("data")
+            case "eval", ("data", Object(items=["data", array])):
+                return array
     return node
 
 

@@ -132,7 +132,7 @@ class _Machine:
             stack.append(tuple(self._marked()))
         elif code in (b"R", b"\x81", b"\x92"):  # REDUCE, NEWOBJ, NEWOBJ_EX
             maker, args, *keywords = self._pop(3 if code == b"\x92" else 2)
-            stack.append(_call(maker, (*args, *keywords) if keywords else args))
+            stack.append(_call(maker, (args, *keywords) if keywords else args))
         elif code == b"Q":  # BINPERSID
             stack.append(_call(None, stack.pop()))
             self.persistent.append(stack[-1])

@@ -13,9 +13,19 @@ from paramgen.readers.source import Source, checked_shape, refused
 from paramgen.tensor import Tensor
 
 _TYPES = {
-    **{"f32": "float32", "f64": "float64", "f16": "float16", "bf16": "bfloat16", "bool": "bool"},
-    **{"i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "u8": "uint8"},
-    **{"c32": "complex32", "c64": "complex64", "c128": "complex128"},
+    "f32": "float32",
+    "f64": "float64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "bool": "bool",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "u8": "uint8",
+    "c32": "complex32",
+    "c64": "complex64",
+    "c128": "complex128",
 }
 _ATTRIBUTE = re.compile(r"@([^=]+)=\(([-\d,]*)\)(\w+)")
 

@@ -20,11 +20,24 @@ from paramgen.tensor import Tensor
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {
-    **{"Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16"},
-    **{"Char": "int8", "Short": "int16", "Int": "int32", "Long": "int64"},
-    **{"Byte": "uint8", "Untyped": "uint8", "Bool": "bool"},
-    **{"ComplexFloat": "complex64", "ComplexDouble": "complex128"},
-    **{"QInt8": "int8", "QUInt8": "uint8", "QInt32": "int32"},
+    "Float": "float32",
+    "Double": "float64",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Char": "int8",
+    "Short": "int16",
+    "Int": "int32",
+    "Long": "int64",
+    "Byte": "uint8",
+    "Untyped": "uint8",
+    "Bool": "bool",
+    "ComplexFloat": "complex64",
+    "ComplexDouble": "complex128",
+    "QInt8": "int8",
+    "QUInt8": "uint8",
+    "QInt32": "int32",
+    "QUInt4x2": "uint4",
+    "QUInt2x4": "uint2",
 }
 _WRAPPERS = (  # whose first argument is what they give
     *("torch._utils._rebuild_parameter", "torch._utils._rebuild_device_tensor_from_"),
@@ -83,7 +96,7 @@ def _legacy(source: Source) -> list[Tensor]:
         for key in keys.root:
             if not (dtype := isinstance(key, str) and types.get(key)):
                 raise Error("a storage is of an unknown type; save it in torch's zip format")
-            nbytes = dtype.nbytes(*cursor.unpack("<q"))
+            nbytes = cursor.unpack("<q")[0] * dtype.nbytes(1)
             spans[key] = _within(source, cursor.skip(nbytes), nbytes)
     torch = _Torch(spans.__getitem__, is_big=False)
     return checkpoints.tensors(content.root, torch.interpret, source.name)
@@ -159,15 +172,15 @@ class _Torch(NamedTuple):
     def _quantized(self, tensor: Tensor, _: str, scale: Any, zero: Any, axis: int = 0) -> Tensor:
         if tensor.refusal:
             return tensor
-        zero_point = self._numbers(zero, "int64", "q")
+        zero_point = self._numbers(zero, "int64", "<q")
         if not zero_point.dtype.is_integer:
             return undecodable(tensor, "its zero points are not integers")
-        return quantized(tensor, self._numbers(scale, "float64", "d"), zero_point, axis)
+        return quantized(tensor, self._numbers(scale, "float64", "<d"), zero_point, axis)
 
-    def _numbers(self, node: Any, kind: str, letter: str) -> Tensor:
-        """A scale or zero point, which may be a tensor, a list or a number."""
-        if isinstance(tensor := self.interpret(node), Tensor):
-            return tensor
-        values = node if isinstance(node, list) else [node]
-        content = struct.pack(f"<{len(values)}{letter}", *values)
-        return Tensor("", DTYPES[kind], (len(values),), stream.held(content))
+    def _numbers(self, node: Any, kind: str, layout: str) -> Tensor:
+        """A scale or zero point, which is a number or a tensor."""
+        if isinstance(node, int | float):
+            return Tensor("", DTYPES[kind], (), stream.held(struct.pack(layout, node)))
+        if isinstance(node, Object) and node.maker == "torch._utils._rebuild_tensor_v2":
+            return self._tensor(*node.args[:4])
+        return refused("", "in the form that torch 1.3 wrote")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import reprlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -26,6 +27,11 @@ class Source(NamedTuple):
     def find(cls, name: str, inputs: Inputs) -> Source:
         path = inputs.find(name)
         return cls(name, path, os.path.getsize(path), inputs)
+
+    @classmethod
+    def at(cls, path: str) -> Source:
+        """A file that is named on the command line."""
+        return cls.find(path.replace(os.sep, "/"), Inputs(str))
 
     @property
     def stem(self) -> str:
@@ -54,7 +60,8 @@ def checked_shape(sizes: Iterable[object]) -> Shape:
     shape = tuple(sizes)
     valid = tuple(size for size in shape if type(size) is int and 0 <= size < 2**63)
     if len(valid) < len(shape) or len(shape) > limits.NESTING:
-        raise Error(f"{list(shape[:12])} is not a shape; the file is damaged, so export it again")
+        shown = reprlib.repr(list(shape))  # a pickle can nest anything here
+        raise Error(f"{shown} is not a shape; the file is damaged, so export it again")
     return valid
 
 

@@ -6,8 +6,8 @@ import mmap
 import struct
 from typing import Any
 
-from paramgen import limits, stream
-from paramgen.dtypes import DTYPES, FLOAT32, INT32
+from paramgen import limits
+from paramgen.dtypes import DTYPES, FLOAT32, DType
 from paramgen.errors import Error, require
 from paramgen.readers.scales import quantized, undecodable
 from paramgen.readers.source import Source, checked_shape, refused
@@ -23,13 +23,14 @@ _MOST_SLOTS = 4 * limits.TENSORS  # constants and activations together
 
 # Field numbers, for what the library has no accessor for.
 _BUFFER_DATA = 0
+_SCALE, _ZERO_POINT = 2, 3
 _TENSOR_EXTERNAL_BUFFER = 10
 _BLOCK_SCALES, _BLOCK_ZERO_POINTS, _BLOCK_SIZE, _BLOCK_SHAPE = range(4)
 
 
 def read(source: Source) -> list[Tensor]:
     model = parse(source)
-    tensors, slots = [], 0
+    tensors, slots, name_bytes = [], 0, 0
     for subgraph in range(model.SubgraphsLength()):
         graph = model.Subgraphs(subgraph)
         slots += 1 + graph.TensorsLength()
@@ -38,6 +39,9 @@ def read(source: Source) -> list[Tensor]:
         for index in range(graph.TensorsLength()):
             if tensor := _constant(source, model, graph, index):
                 tensors.append(tensor)
+                name_bytes += len(tensor.name)  # many tensors can point at one long name
+                if name_bytes > limits.HEADER_BYTES:
+                    raise Error(f"its names are over the limit of {limits.HEADER_BYTES >> 20} MiB")
     return tensors
 
 
@@ -71,16 +75,13 @@ def _constant(source: Source, model: Any, graph: Any, index: int) -> Tensor | No
             return quantized(tensor, scale, zero_point, -1, _integer(details, _BLOCK_SIZE))
     if stated.DetailsType():
         return undecodable(tensor, "it has a custom or multi-axis quantisation")
-    if not stated.ScaleLength() or not tensor.dtype.is_integer:
+    scale = _vector(source, stated._tab, _SCALE, FLOAT32)
+    if scale is None or not (tensor.dtype.is_integer or tensor.dtype.name.startswith("float8")):
         return tensor
-    scales = stream.held(stated.ScaleAsNumpy().tobytes())
-    zero_point = None
-    if count := stated.ZeroPointLength():
-        zeros = stated.ZeroPointAsNumpy().tolist()
-        zero_point = Tensor("", INT32, (count,), stream.held(struct.pack(f"<{count}i", *zeros)))
+    zero_point = _vector(source, stated._tab, _ZERO_POINT, DTYPES["int64"])
     # Old converters gave a depthwise bias its filter's axis.
     axis = stated.QuantizedDimension() if len(tensor.shape) > 1 else 0
-    return quantized(tensor, Tensor("", FLOAT32, (stated.ScaleLength(),), scales), zero_point, axis)
+    return quantized(tensor, scale, zero_point, axis)
 
 
 def _stored(source: Source, model: Any, graph: Any, index: int) -> Tensor | None:
@@ -120,6 +121,14 @@ def _place(model: Any, index: int) -> tuple[int, int]:
     if size := buffer.DataLength():
         return buffer._tab.Vector(_field(buffer._tab, _BUFFER_DATA)), size
     return (buffer.Offset(), buffer.Size()) if buffer.Offset() > 1 else (0, 0)
+
+
+def _vector(source: Source, table: Any, number: int, dtype: DType) -> Tensor | None:
+    """A vector field where it lies, or None if it is empty."""
+    at = _field(table, number)
+    if not (count := at and table.VectorLen(at)):
+        return None
+    return Tensor("", dtype, (count,), source.span(table.Vector(at), dtype.nbytes(count)))
 
 
 def _field(table: Any, number: int) -> int:
