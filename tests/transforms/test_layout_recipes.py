@@ -1,0 +1,154 @@
+"""Runs the manifests of docs/layouts.md, and checks its tables."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from safetensors.numpy import save_file
+
+from paramgen import arrays
+from paramgen.inputs import Inputs, beside
+from paramgen.manifest import choose_target, read_manifest
+from paramgen.plan import entries, steps
+from paramgen.tensor import show_shape
+from paramgen.transforms import cldnn
+from paramgen.transforms.layout import apply_layout
+from tests.support.moved import counting
+
+PAGE = (Path(__file__).parents[2] / "docs" / "layouts.md").read_text(encoding="utf-8")
+
+
+def load(folder, text):
+    path = folder / "net.yaml"
+    path.write_text(text)
+    manifest = read_manifest(str(path))
+    gathered = entries.gather(manifest, Inputs(beside(str(path))))
+    items = steps.transform(gathered, choose_target(manifest, None).overrides)
+    return {item.tensor.name: item.tensor for item in items}
+
+
+def values(tensor, part=None):
+    return arrays.load(tensor.parts[part] if part else tensor)
+
+
+def recipe(word):
+    (text,) = (block for block in re.findall(r"```yaml\n(.*?)```", PAGE, re.S) if word in block)
+    return text
+
+
+def batchnorm(rng, prefix, endings):
+    arrays = (*rng.uniform(0.5, 1.2, (1, 8)), *rng.normal(0, 0.2, (2, 8)), rng.uniform(0.5, 2, 8))
+    return {prefix + ending: array for ending, array in zip(endings, arrays, strict=True)}
+
+
+def normalised(x, norm, epsilon):
+    """Of activations whose last axis is the channel."""
+    scale, offset, mean, variance = norm.values()
+    return (x - mean) / np.sqrt(variance + epsilon) * scale + offset
+
+
+def requantised(sums, bias):
+    """An int8 kernel's output for a zero point of 0."""
+    factor = np.ldexp(values(bias, "multiplier") / 2**31, values(bias, "shift"))
+    return np.clip(np.rint((sums + values(bias)) * factor), -128, 127).astype(int)
+
+
+def test_a_float_checkpoint_runs_on_int8_kernels(tmp_path):
+    rng = np.random.default_rng(0)
+    endings = "weight", "bias", "running_mean", "running_var"
+    bn1, bn2 = batchnorm(rng, "bn1.", endings), batchnorm(rng, "bn2.", endings)
+    net = {
+        "conv.weight": rng.normal(0, 0.2, (8, 3, 3, 3)),
+        "conv.bias": rng.normal(0, 0.2, 8),
+        "depthwise.weight": rng.normal(0, 0.5, (8, 1, 3, 3)),
+        "fc.weight": rng.normal(0, 0.2, (10, 160)),
+        "fc.bias": rng.normal(0, 0.2, 10),
+    }
+    state = {name: array.astype("f4") for name, array in (net | bn1 | bn2).items()}
+    save_file(state | {"bn1.num_batches_tracked": np.array(9)}, tmp_path / "net.safetensors")
+    image = rng.integers(-128, 128, (8, 9, 3))
+
+    def patches(x):
+        return sliding_window_view(x, (3, 3), (0, 1))
+
+    x = np.einsum("yxihw,oihw->yxo", patches(image * 0.008), net["conv.weight"]) + net["conv.bias"]
+    x = normalised(x, bn1, 1e-5).clip(0)
+    x = np.einsum("yxchw,chw->yxc", patches(x), net["depthwise.weight"][:, 0])
+    x = normalised(x, bn2, 1e-5).clip(0)
+    expected = net["fc.weight"] @ x.transpose(2, 0, 1).ravel() + net["fc.bias"]
+
+    out = load(tmp_path, recipe("net.safetensors"))
+    assert sorted(out) == sorted([*net, "depthwise.bias"])
+
+    def flash(name, *shape):
+        return values(out[name]).ravel().reshape(shape)
+
+    q = np.einsum("yxihw,ohwi->yxo", patches(image), flash("conv.weight", 8, 3, 3, 3))
+    q = requantised(q, out["conv.bias"]).clip(0)
+    q = np.einsum("yxchw,hwc->yxc", patches(q), flash("depthwise.weight", 3, 3, 8))
+    q = requantised(q, out["depthwise.bias"]).clip(0)
+    q = requantised(flash("fc.weight", 10, 160) @ q.ravel(), out["fc.bias"])
+    assert np.ptp(expected) > 2
+    np.testing.assert_allclose(q * 0.05, expected, atol=0.1)
+
+
+def test_a_keras_depthwise_filter_gets_a_scale_per_output(tmp_path):
+    rng = np.random.default_rng(1)
+    endings = "gamma:0", "beta:0", "moving_mean:0", "moving_variance:0"
+    norm = batchnorm(rng, "batch_normalization/", endings)
+    kernel, patch = rng.normal(size=(3, 3, 4, 2)), rng.uniform(-1, 1, (3, 3, 4))
+    np.savez(tmp_path / "keras.npz", **norm, **{"dw/depthwise_kernel:0": kernel})
+    expected = normalised(np.einsum("hwc,hwcm->cm", patch, kernel).ravel(), norm, 1e-3)
+
+    weights, bias = load(tmp_path, recipe("keras.npz")).values()
+    assert (weights.shape, values(weights, "scale").shape) == ((1, 3, 3, 8), (8,))
+    sums = (patch.repeat(2, -1) * values(weights)[0]).sum((0, 1))
+    np.testing.assert_allclose(sums * values(weights, "scale") + values(bias), expected, atol=0.03)
+
+
+def test_lstm_gates_are_cut_apart(tmp_path):
+    gates = np.arange(24, dtype="f4").reshape(8, 3)
+    save_file({"weight_ih_l0": gates}, tmp_path / "lstm.safetensors")
+    pieces = [values(piece) for piece in load(tmp_path, recipe("lstm")).values()]
+    assert [piece.dtype for piece in pieces] == ["f2", "f4", "f2", "f2"]
+    np.testing.assert_array_equal(np.concatenate(pieces), gates)
+
+
+@pytest.mark.parametrize(
+    ("file", "weights", "norm", "axis", "epsilon"),
+    [
+        ("pytorch/yunet_s.pth", "*.model0.conv1.weight", "state_dict.backbone.model0.bn1", 0, 1e-5),
+        (
+            "keras/pretrainedResnet.h5",
+            "*/conv2d/kernel:0",
+            "model_weights/batch_normalization",
+            3,
+            1e-3,
+        ),
+    ],
+)
+def test_real_checkpoints_fold(corpus, tmp_path, file, weights, norm, axis, epsilon):
+    source = f"tensors: [{{file: '{corpus / file}'}}]\n"
+    before = load(tmp_path, source)
+    after = load(tmp_path, f"{source}overrides: [{{select: '{weights}', fold_batchnorm: {norm}}}]")
+    gone = {name: values(before[name]) for name in before.keys() - after.keys()}
+    (scale,) = (v for name, v in gone.items() if re.search(r"gamma|\.weight", name))
+    (variance,) = (v for name, v in gone.items() if "_var" in name)
+    (name,) = (name for name in after if name.endswith(weights[1:]))
+    old, new = (np.moveaxis(values(tensors[name]), axis, -1) for tensors in (before, after))
+    np.testing.assert_allclose(new, old * scale / np.sqrt(variance + epsilon), rtol=1e-6)
+
+
+def test_the_page_lists_every_cldnn_layout():
+    for name, formula in (cldnn.DATA | cldnn.WEIGHTS).items():
+        assert f"| `{name}` | `{formula}` |" in PAGE
+    assert all(f"| `{name}` |" in PAGE for name in cldnn.LEFT_OUT)
+
+
+def test_the_pages_stored_shapes_are_right():
+    rows = re.findall(r"\| `(oihw -> \w+)` \| ([0-9x]+) \|", PAGE)
+    tensor, _ = counting((20, 3, 5, 5))
+    assert len(rows) == 3
+    assert rows == [(text, show_shape(apply_layout(tensor, text).shape)) for text, _ in rows]
