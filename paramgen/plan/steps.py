@@ -11,6 +11,7 @@ from math import prod
 from typing import Any
 
 from paramgen import limits
+from paramgen.dtypes import DTYPES
 from paramgen.errors import Error, Location, blame, nearest
 from paramgen.manifest.model import Options, Override
 from paramgen.plan.entries import Gathered, Sourced
@@ -83,6 +84,10 @@ def _shaped(item: Sourced, options: Options) -> Sourced:
         )
     if tensor.decoded and options.dtype:
         tensor = replace(tensor.decoded, name=tensor.name)
+    elif tensor.grid and options.dtype not in (None, tensor.dtype):
+        from paramgen.transforms.convert import real_values
+
+        tensor = real_values(tensor)  # no step can move elements out of their blocks
     if options.shape is not None and not tensor.blob:
         tensor = _step(options, "shape", _with_shape, tensor, options.shape)
     if options.reshape is not None and not tensor.blob:
@@ -141,7 +146,7 @@ def _folded(
     result = {}
     for name, item in items.items():
         if name in folds:
-            weights, bias, _ = folds[name]
+            weights, bias = (_blamed(t, asked[name].at["fold_batchnorm"]) for t in folds[name][:2])
             result[name] = item._replace(tensor=weights)
             result[bias.name] = items.get(bias.name, item._replace(options=Options()))._replace(
                 tensor=bias
@@ -235,6 +240,10 @@ def _arranged(item: Sourced, tensor: Tensor) -> Sourced:
         padded = tensor.count > converted.count
         tensor = _step(options, "palette", palettize, tensor, options.palette, padded)
         tensor = _blamed(tensor, options.at["palette"])
+    if original and converted.dtype.kind == "float" and original.dtype.kind != "float":
+        from paramgen.transforms.convert import convert
+
+        original = convert(original, DTYPES["float64"], Options())  # Winograd takes only floats
     if original or options.palette:
         tensor = replace(tensor, original=_moved(original or converted, options))
     return item._replace(tensor=tensor)
@@ -249,6 +258,7 @@ def _moved(tensor: Tensor, options: Options) -> Tensor:
         from paramgen.transforms.layout import apply_layout
 
         tensor = _step(options, "layout", apply_layout, tensor, options.layout)
+        tensor = _blamed(tensor, options.at["layout"])
     return tensor
 
 

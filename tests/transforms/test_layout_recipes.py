@@ -4,11 +4,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
 from paramgen import arrays
+from paramgen.errors import Error
 from paramgen.inputs import Inputs, beside
 from paramgen.manifest import choose_target, read_manifest
 from paramgen.plan import entries, steps
@@ -152,3 +154,30 @@ def test_the_pages_stored_shapes_are_right():
     tensor, _ = counting((20, 3, 5, 5))
     assert len(rows) == 3
     assert rows == [(text, show_shape(apply_layout(tensor, text).shape)) for text, _ in rows]
+
+
+def test_whole_numbers_written_as_text_can_take_a_winograd_transform(tmp_path):
+    entry = "name: w, values: [2, 2, 2, 2, 2, 2, 2, 2, 2], shape: [1, 1, 3, 3], dtype: float32"
+    out = load(tmp_path, f"tensors: [{{{entry}, layout: oihw -> winograd_2x3}}]")
+    assert values(out["w"])[0, 0, 1].tolist() == [3, 4.5, 1.5, 3]
+
+
+def test_a_source_quantised_in_blocks_can_be_moved_once_it_has_a_dtype(tmp_path):
+    elements, scales = np.arange(8, dtype="i1").reshape(2, 4), np.array([[1, 2], [3, 4]], "f4")
+    node = onnx.helper.make_node("DequantizeLinear", ["w", "s"], ["y"], axis=1, block_size=2)
+    constants = [onnx.numpy_helper.from_array(*pair) for pair in ((elements, "w"), (scales, "s"))]
+    graph = onnx.helper.make_graph([node], "g", [], [], constants)
+    onnx.save(onnx.helper.make_model(graph), tmp_path / "m.onnx")
+    entry = "file: m.onnx, select: w, flip: [1], layout: oi -> io"
+    with pytest.raises(Error, match=r"quantised in blocks.*`dtype: float32`"):
+        load(tmp_path, f"tensors: [{{{entry}}}]")
+    out = load(tmp_path, f"tensors: [{{{entry}, dtype: float32}}]")
+    np.testing.assert_array_equal(values(out["w"]), (elements * scales.repeat(2, 1))[:, ::-1].T)
+
+
+def test_an_error_in_the_values_points_at_the_option(tmp_path):
+    state = {"c.weight": [[1.0]], "bn.running_mean": [0.0], "bn.running_var": [-1.0]}
+    np.savez(tmp_path / "m.npz", **state)
+    text = "tensors: [{file: m.npz}]\noverrides: [{select: c.weight, fold_batchnorm: bn}]"
+    with pytest.raises(Error, match=r"net.yaml:2:\d+: error: tensor 'c.weight'.*must be positive"):
+        values(load(tmp_path, text)["c.weight"])
