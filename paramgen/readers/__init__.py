@@ -119,6 +119,15 @@ def check_count(count: int) -> None:
         raise Error(f"it holds {count:,} tensors, and the limit is {limits.TENSORS:,}; split it")
 
 
+def check_usable(source: Source, tensors: list[Tensor]) -> None:
+    """Refuse a file in which nothing can be embedded, with the first reason."""
+    if not tensors:
+        raise Error(f"{source.name}: it holds no tensors; `format: raw` embeds the file itself")
+    if all(tensor.refusal for tensor in tensors):
+        name, why = tensors[0].name, tensors[0].refusal
+        raise Error(f"{source.name}: nothing in it can be embedded: {name!r} is {why}")
+
+
 def touch_side_files(source: Source, format: str | None = None) -> None:
     """Make `source.inputs.used` name every file that reading this one opens."""
     if FORMATS[format_of(source, format)].side_files:

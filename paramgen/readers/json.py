@@ -14,6 +14,7 @@ from paramgen.readers.source import Source, refused
 from paramgen.readers.text import contents
 from paramgen.tensor import Tensor
 
+_KINDS: dict[type, str] = {str: "a string", list: "a list", tuple: "an object"}
 _TOO_DEEP = f"it nests more than the limit of {limits.NESTING} deep"
 
 
@@ -66,7 +67,7 @@ def _array(name: str, node: Any) -> Tensor:
         items = list(chain.from_iterable(items))
     if not kinds <= {int, float, bool}:
         place, item = next((n, x) for n, x in enumerate(items) if not isinstance(x, int | float))
-        found = {str: "a string", list: "a list", tuple: "an object"}.get(type(item), "null")
+        found = _KINDS.get(type(item), "null")
         where = f"an array with {found} as item {place}" if shape else found
         return refused(name, f"{where}; only numbers can be embedded")
     return from_numbers(name, items, tuple(shape))

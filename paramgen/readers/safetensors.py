@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from math import prod
 from typing import Any
 
 from paramgen import limits, stream
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.readers import check_count
+from paramgen.readers.scales import bit_patterns
 from paramgen.readers.source import Source, checked_shape, refused
 from paramgen.tensor import Tensor
 
@@ -24,7 +24,10 @@ _DTYPES = {
     "C64": "complex64",
 }
 # Small floats that have no dtype here. Their bit patterns pass through as unsigned integers.
-_PATTERNS = {"F4": "uint4", "F8_E8M0": "uint8", "F8_E4M3FNUZ": "uint8", "F8_E5M2FNUZ": "uint8"}
+_PATTERNS = {
+    "F4": ("float4_e2m1", 4),
+    **{f"F8_{kind}": (f"float8_{kind.lower()}", 8) for kind in ("E8M0", "E4M3FNUZ", "E5M2FNUZ")},
+}
 _AGAIN = "it is damaged, so copy or export it again"
 
 
@@ -46,15 +49,16 @@ def read(source: Source) -> list[Tensor]:
         if low != end or high < low:
             raise Error(f"{name!r} lies at {low:,} to {high:,}, not from {end:,} on; {_AGAIN}")
         end = high
-        dtype = DTYPES.get(_DTYPES.get(code) or _PATTERNS.get(code, ""))
-        if dtype is None:
-            tensors.append(refused(name, f"of type {code!r}, which has no C form; save it wider"))
-        elif dtype.nbytes(prod(shape)) == high - low:
-            tensors.append(
-                Tensor(name, dtype, shape, stream.span(source.path, start + low, high - low))
-            )
+        data = stream.span(source.path, start + low, high - low)
+        if code in _DTYPES:
+            tensor = Tensor(name, DTYPES[_DTYPES[code]], shape, data)
+        elif code in _PATTERNS:
+            tensor = bit_patterns(name, *_PATTERNS[code], shape, data)
         else:
+            tensor = refused(name, f"of type {code!r}, which has no C form; save it wider")
+        if tensor.nbytes != high - low and not tensor.refusal:
             raise Error(f"{name!r} is {code} {list(shape)} but has {high - low:,} bytes; {_AGAIN}")
+        tensors.append(tensor)
     source.span(start, end)
     if start + end < source.size:
         raise Error(f"{source.size - start - end:,} bytes follow its last tensor; {_AGAIN}")

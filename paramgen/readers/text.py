@@ -12,8 +12,10 @@ from paramgen.tensor import Tensor
 
 # `#N/A` and `50 %` are cells that hold no number. As comments they would vanish in silence.
 _COMMENT = re.compile(
-    r"""(?<!\S) (?!\#(?:N/[AD]|NV|DIV/0!|[A-Z]+[!?])(?:[,;\t]|$)) (?:^[#%]|[#%](?!\ *[,;\t]|\ *$)) .*
-      | ^\ +[#%].* | (?<!:)//.* | (?<![\w*])/\*(?s:.*?)(?P<end>\*/|\Z)""",
+    r"""(?: ^\ * | (?<=\s) (?![#%]\ *(?:[,;\t]|$)) )  # at a line's start, or after a space
+            (?! \#(?:N/[AD]|NV|DIV/0!|[A-Z]+[!?]|\#{3,}(?=[,;\t])) (?:[,;\t]|$) ) [#%].*
+      | (?<!:)//.*
+      | /\*(?s:.*?)(?P<end>\*/|\Z)""",
     re.VERBOSE | re.MULTILINE,
 )
 

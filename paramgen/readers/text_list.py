@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from paramgen import limits
 from paramgen.errors import Error, Location
@@ -74,7 +74,7 @@ class _Parser(NamedTuple):
     def nested(self, start: int, numbers: list[Number], depth: int) -> _List:
         """The list that opens at `start`. Its numbers are added to `numbers`."""
         if depth > limits.NESTING:
-            self.fail(f"brackets nest more than the limit of {limits.NESTING} deep", start)
+            raise self.error(f"brackets nest more than the limit of {limits.NESTING} deep", start)
         at, count, inner = start + 1, 0, Shape()
         while bracket := _BRACKET.search(self.text, at):
             closes = bracket[0] in ")]}"
@@ -82,25 +82,27 @@ class _Parser(NamedTuple):
                 return _List(self.leaf(at, bracket.start(), numbers), bracket.end())
             if stray := self.text[at : bracket.start()].strip(",; \t\n"):
                 where = self.text.index(stray, at)
-                self.fail(f"{stray[:40]!r} stands beside a list; give every row brackets", where)
+                raise self.error(
+                    f"{stray[:40]!r} stands beside a list; give every row brackets", where
+                )
             if closes:
                 return _List((count, *inner), bracket.end())
             shape, at = self.nested(bracket.start(), numbers, depth + 1)
             self.check_shape(shape, inner if count else shape, bracket.start())
             count, inner = count + 1, shape
-        self.fail("this bracket is never closed; the file may be truncated", start)
+        raise self.error("this bracket is never closed; the file may be truncated", start)
 
     def leaf(self, start: int, end: int, numbers: list[Number]) -> Shape:
         """Numbers with no further brackets. Only MATLAB's `;` starts a row; line ends do not."""
         widths: list[int] = []
         for at, row in self.split_rows(start, end):
             if empty := _EMPTY_CELL.search(row):
-                self.fail("a number is missing before this comma", at + empty.end())
+                raise self.error("a number is missing before this comma", at + empty.end())
             cells = row.replace(",", " ").split()
             parsed = parse_numbers(cells)
             if parsed is None:
                 cell = next(c for c in re.finditer(r"[^\s,]+", row) if parse_number(c[0]) is None)
-                self.fail(f"{cell[0][:40]!r} is not a number; correct it", at + cell.start())
+                raise self.error(f"{cell[0][:40]!r} is not a number; correct it", at + cell.start())
             if parsed:
                 numbers += parsed
                 widths.append(len(parsed))
@@ -111,7 +113,9 @@ class _Parser(NamedTuple):
         body = self.text[start:end]
         if "..." in body or "\\" in body:
             if re.fullmatch(r"(\s*[^\s,;]+\s){3}\s*\.\.\.(\s+[^\s,;]+){3}\s*", body):
-                self.fail("numpy shortened this list with `...`; save it with np.savetxt", start)
+                raise self.error(
+                    "numpy shortened this list with `...`; save it with np.savetxt", start
+                )
             body = _CONTINUATION.sub(lambda mark: " " * len(mark[0]), body)
         for row in body.split(";"):
             yield start, row
@@ -120,12 +124,14 @@ class _Parser(NamedTuple):
     def check_shape(self, found: Shape, first: Shape, at: int) -> None:
         if found != first:
             sizes = f"{show_shape(found)} numbers, but the first has {show_shape(first)}"
-            self.fail(f"this row has {sizes}; make the rows equally long", at)
+            raise self.error(f"this row has {sizes}; make the rows equally long", at)
 
     def check_outside(self, start: int, end: int) -> None:
         """Declarations and titles may lie between lists, but no numbers that would be lost."""
         if stray := _NUMBER_LINE.search(self.text[start:end]):
-            self.fail("these numbers are outside the brackets; move them in", start + stray.start())
+            raise self.error(
+                "these numbers are outside the brackets; move them in", start + stray.start()
+            )
 
-    def fail(self, message: str, at: int) -> NoReturn:
-        raise Error(message, Location(self.path, self.text.count("\n", 0, at) + 1))
+    def error(self, message: str, at: int) -> Error:
+        return Error(message, Location(self.path, self.text.count("\n", 0, at) + 1))

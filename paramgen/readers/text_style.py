@@ -14,9 +14,9 @@ SAMPLE = 1000  # rows that are looked at to tell the style
 _SEPARATORS = (";", "\t", ",", "|", None)  # None is any white space
 _DIGIT = re.compile(r"\d|\b(?:inf|nan)\b", re.IGNORECASE)
 # Not a number, but no title either: a typing slip, a spreadsheet's error, or `taps = 1`.
-_SPOILT = re.compile(
-    r"[^a-z]*\d(?!.*[a-z]{3}).*|#.*|n/?a|null|-+|\w+ ?= ?[-+.\de]+,", re.IGNORECASE
-)
+_SPOILT = re.compile(r"[^a-z]*\d(?!.*[a-z]{3}).*|#.*|n/?a|null|-|\w+ ?= ?[-+.\de]+,", re.IGNORECASE)
+
+_DIRTY_FIRST = re.compile(r"\w+\n[a-z~<>]+ [-+]?[\d.]+")  # a column's title, then `about 0.5`
 
 
 class Style(NamedTuple):
@@ -72,6 +72,8 @@ def find_style(lines: list[str]) -> Style:
     if pure and titles:  # settings such as `rate,48000` may stand above the titles
         data = [n for n in data if n > titles[-1]]
     start = data[0] if data else model
+    if width == 1 and _DIRTY_FIRST.fullmatch("\n".join(lines[max(start - 2, 0) : start])):
+        start -= 1
 
     # A last cell that is empty in the first row but not in its neighbours is a missing value.
     first = split(lines[start], separator)
@@ -93,7 +95,7 @@ def _widest(separators: list[str | None], lines: list[str]) -> str | None:
         for separator in separators:
             if filled(split(line, separator)) > 1:
                 return separator
-    return next((s for s in separators if s and s in lines[0].strip()), None)
+    return next((s for s in separators if s and s in lines[0].lstrip()), None)
 
 
 def _is_data(cells: list[str], width: int, line: str, pure: bool) -> bool:

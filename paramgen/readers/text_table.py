@@ -15,7 +15,7 @@ from paramgen.tensor import Shape, Tensor
 
 _BULK = 1 << 18  # characters from which numpy's parser repays its import
 _FRACTION = re.compile(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{,2}[,.]\d{3}")
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
@@ -38,6 +38,8 @@ def read(text: str, original: str, source: Source) -> Tensor:
         ]
         return from_numbers("", numbers, (len(numbers),))
 
+    if style.separator == ";":
+        _check_points(lines, style, columns, source.path)
     if _has_decimal_commas(lines, style, columns, source.path):
         lines = _with_points(lines, style)
     if len(text) > _BULK and (tensor := _in_bulk(lines, style, columns)):
@@ -47,7 +49,7 @@ def read(text: str, original: str, source: Source) -> Tensor:
         at = Location(source.path, line)
         if not filled(cells) <= style.width <= len(cells):
             raise Error(
-                f"this row has {filled(cells)} cells, but line {style.start + 1} has {style.width}; "
+                f"this row has {filled(cells)} cells, but the table has {style.width} columns; "
                 "make the rows equally long, start a remark with #, or put [ ] around a list",
                 at,
             )
@@ -175,6 +177,25 @@ def _has_decimal_commas(lines: list[str], style: Style, columns: Sequence[int], 
     return comma is not None
 
 
+def _check_points(lines: list[str], style: Style, columns: Sequence[int], path: str) -> None:
+    """Where semicolons are usual, `4.000` among whole numbers is likely four thousand."""
+    doubt, whole = None, False
+    for line, cells in islice(_rows(lines, style), SAMPLE):
+        for cell in (cells[column] for column in columns if column < len(cells)):
+            if "." in cell and _THOUSANDS.fullmatch(cell):
+                doubt = doubt or (line, cell)
+            elif re.fullmatch(r"[-+]?\d{,3}", cell):
+                whole = True
+            else:
+                return
+    if doubt and whole:
+        raise Error(
+            f"the point in {doubt[1]!r} may mark decimals or thousands; write the numbers with no "
+            "thousands separators, or with commas between the cells",
+            Location(path, doubt[0]),
+        )
+
+
 def _with_points(lines: list[str], style: Style) -> list[str]:
     if style.separator != ",":
         return [line.replace(",", ".") for line in lines]
@@ -186,13 +207,13 @@ def _in_bulk(lines: list[str], style: Style, columns: Sequence[int]) -> Tensor |
     """A plain table through numpy's parser, or None where that might not give the same result."""
     import numpy as np
 
-    from paramgen.arrays import from_array
+    from paramgen.arrays import Array, from_array
 
     body = lines[style.start :]
     if style.separator and body[0].rstrip().endswith(style.separator):
         body = [line.rstrip().removesuffix(style.separator) for line in body]
     try:
-        table = np.loadtxt(body, delimiter=style.separator, comments=None, ndmin=2)
+        table: Array = np.loadtxt(body, delimiter=style.separator, comments=None, ndmin=2)
     except ValueError:
         return None
     if table.shape[1] != style.width:
