@@ -28,18 +28,21 @@ BLOCK = 1 << 18  # elements worked on at once: their temporaries stay in the cac
 def pack(array: Array, dtype: DType) -> Chunk:
     """The stored bytes of an array's elements."""
     flat = np.ascontiguousarray(array, dtype.numpy).reshape(-1).view(np.uint8)
-    if dtype.kind == "palette":  # most significant bit first
-        return np.packbits(np.unpackbits(flat[:, None], axis=1)[:, -dtype.bits :]).data
-    if dtype.bits < 8:
-        group = 8 // dtype.bits
-        if len(flat) % group:
-            flat = np.concatenate([flat, np.zeros(-len(flat) % group, np.uint8)])
-        words = (flat & (1 << dtype.bits) - 1).view(f"<u{group}")
-        while group > 1:
-            group //= 2
-            words |= words >> group * (8 - dtype.bits)
-        flat = words.astype(np.uint8)
-    return flat.data
+    if dtype.bits >= 8:
+        return flat.data
+    nbytes = dtype.nbytes(len(flat))
+    words = _padded(flat, 8) & (1 << dtype.bits) - 1
+    if dtype.kind == "palette":  # most significant bit first; neighbours join in ever wider words
+        for half in 1, 2, 4:
+            words = words.view(f"<u{2 * half}")
+            words = (words & (1 << 8 * half) - 1) << half * dtype.bits | words >> 8 * half
+        groups = words.astype(">u8").view(np.uint8).reshape(-1, 8)
+        return groups[:, -dtype.bits :].ravel()[:nbytes].data
+    group = 8 // dtype.bits
+    words = words.view(f"<u{group}")
+    while group := group // 2:
+        words |= words >> group * (8 - dtype.bits)
+    return words.astype(np.uint8)[:nbytes].data
 
 
 def unpack(chunk: Chunk, dtype: DType, count: int) -> Array:
@@ -48,15 +51,25 @@ def unpack(chunk: Chunk, dtype: DType, count: int) -> Array:
         return np.frombuffer(chunk, dtype.numpy)[:count]
     packed = np.frombuffer(chunk, np.uint8)
     if dtype.kind == "palette":
-        bits = np.unpackbits(packed)
-        rows = bits[: len(bits) - len(bits) % dtype.bits].reshape(-1, dtype.bits)[:count]
-        return np.packbits(rows, axis=1)[:, 0] >> 8 - dtype.bits
+        rows = _padded(packed, dtype.bits).reshape(-1, dtype.bits)
+        groups = np.zeros((len(rows), 8), np.uint8)
+        groups[:, -dtype.bits :] = rows
+        words = groups.view(">u8").astype("<u8").reshape(-1)
+        for half in 4, 2, 1:
+            width = half * dtype.bits
+            words = (words >> width | (words & (1 << width) - 1) << 8 * half).view(f"<u{half}")
+        return words[:count]
     raised = np.empty((len(packed), 8 // dtype.bits), np.uint8)
     for place in range(raised.shape[1]):
         np.multiply(packed, 1 << 8 - dtype.bits * (place + 1), out=raised[:, place])
     elements = raised.view(dtype.numpy).reshape(-1)[:count]
     elements >>= 8 - dtype.bits
     return elements
+
+
+def _padded(flat: Array, multiple: int) -> Array:
+    missing = -len(flat) % multiple
+    return np.concatenate([flat, np.zeros(missing, flat.dtype)]) if missing else flat
 
 
 def blocks(tensor: Tensor, unit: int = 1) -> Iterator[tuple[int, Array]]:

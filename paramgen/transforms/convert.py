@@ -100,10 +100,9 @@ def _dequantized(tensor: Tensor) -> tuple[DType, Data]:
         scale = arrays.load(tensor.parts["scale"]).reshape(-1)
         zero = arrays.load(tensor.parts["zero_point"]).reshape(-1)
         shifted = zero.any()
-        small = (
-            dtype.bits <= 16 and -(1 << 24) <= zero.min(initial=0) <= zero.max(initial=0) <= 1 << 24
-        )
-        exact = np.float32 if small or not shifted or dtype.kind == "float" else np.int64
+        # The difference is rounded once if the type that it is taken in holds both sides.
+        wide = dtype.bits > 16 or (zero.astype(np.float32) != zero).any()
+        exact = np.float64 if shifted and wide else np.float32
         zero = zero.astype(exact)
 
         def work(start: int, block: Array) -> Array:

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain, groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from paramgen.tensor import Grid, Tensor, axis_grid
 from paramgen.transforms import channels, clusters, floats
 
 _SAMPLE = 1 << 16  # a longer row is clustered by this many of its quantiles
+_PIECE = 1 << 15  # elements searched for at once: their places stay in the cache
 
 
 def palettize(tensor: Tensor, palette: Palette, padded: bool) -> Tensor:
@@ -37,12 +40,9 @@ def palettize(tensor: Tensor, palette: Palette, padded: bool) -> Tensor:
         """The sorted keys of each channel's entries."""
         if not tensor.count:
             return _keys(np.zeros((height, size), dtype.numpy), dtype)
-        kept, tables, done = _kept(tensor, height, padded), [], 0
-        for rows in _rows(tensor, grid, height, size):
-            with np.errstate(all="ignore"):
-                tables.append(_entries(rows, dtype, size, kept[done : done + len(rows)]))
-            done += len(rows)
-        return np.concatenate(tables)
+        with np.errstate(all="ignore"):
+            tables = _tables(_by_channel(tensor, grid), size, _kept(tensor, height, padded))
+            return np.concatenate(list(tables))
 
     def data() -> Iterator[Chunk]:
         with np.errstate(all="ignore"):
@@ -91,37 +91,46 @@ def _kept(tensor: Tensor, height: int, padded: bool) -> Array:
     if not padded or "zero_point" not in tensor.parts:
         return np.zeros((height, int(padded)))
     zeros = arrays.load(tensor.parts["zero_point"]).astype(np.float64)
-    return np.unique(zeros)[None] if height == 1 else np.resize(zeros, (height, 1))
+    return np.unique(zeros)[None] if height == 1 else np.broadcast_to(zeros[:, None], (height, 1))
 
 
-def _rows(tensor: Tensor, grid: Grid, height: int, size: int) -> Iterator[Array]:
-    """Each channel's sorted keys, a few channels at a time."""
-    dtype, length = tensor.dtype, tensor.count // height
-    if height == 1:
-        samples = arrays.map_blocks(lambda _, block: _sample(block, tensor, size), tensor)
-        yield np.sort(np.concatenate(list(samples)))[None]
-        return
+def _by_channel(tensor: Tensor, grid: Grid) -> Tensor:
+    """The same elements, one channel after another."""
+    grid = tuple(axis for axis in grid if axis[0] != 1)
     order = sorted(range(len(grid)), key=lambda axis: -grid[axis][1])
-    moved = [axis for axis in order if grid[axis][0] != 1]
-    step = max(BLOCK // max(length, size), 1)
-    if moved == sorted(moved):
-        runs = (run for _, run in arrays.blocks(tensor, length))
-    else:
-        whole = arrays.load(tensor).reshape([length for length, _ in grid])
-        runs = (run for run in [whole.transpose(order)])
-    for run in runs:
-        rows = run.reshape(height if run.ndim > 1 else -1, length)
-        for first in range(0, len(rows), step):
-            yield np.sort(_keys(rows[first : first + step], dtype), axis=1)
+    if order == sorted(order):
+        return tensor
+    whole = arrays.load(tensor).reshape([length for length, _ in grid])
+    return arrays.from_array("", whole.transpose(order), tensor.dtype)
 
 
-def _sample(block: Array, tensor: Tensor, size: int) -> Array:
-    """Keys that stand in for a block of a large tensor, with all its values if they fit a table."""
-    keys = np.sort(_keys(block, tensor.dtype))
-    if tensor.count <= 2 * BLOCK:
-        return keys
-    distinct = keys[_firsts(keys)]
-    return np.concatenate([keys[32::64], distinct if len(distinct) <= size else keys[[0, -1]]])
+def _tables(rows: Tensor, size: int, kept: Array) -> Iterator[Array]:
+    """The tables of a tensor whose channels follow one another, a few at a time."""
+    dtype, length = rows.dtype, rows.count // len(kept)
+
+    def whole_rows(start: int, run: Array) -> Array:
+        keys = np.sort(_keys(run, dtype).reshape(-1, length), axis=1)
+        return _entries(keys, dtype, size, kept[start // length :][: len(keys)])
+
+    def samples(start: int, run: Array) -> list[tuple[int, Array]]:
+        pieces = np.split(_keys(run, dtype), range(length - start % length, len(run), length))
+        return [(row, _sample(keys, size)) for row, keys in enumerate(pieces, start // length)]
+
+    if length <= BLOCK:
+        yield from arrays.map_blocks(whole_rows, rows, length)
+        return
+    found = chain.from_iterable(arrays.map_blocks(samples, rows, BLOCK))
+    for row, pieces in groupby(found, itemgetter(0)):
+        keys = np.sort(np.concatenate([sample for _, sample in pieces]))
+        yield _entries(keys[None], dtype, size, kept[row : row + 1])
+
+
+def _sample(keys: Array, size: int) -> Array:
+    """A few keys that stand in for many, with every different one if they fit a table."""
+    keys = np.sort(keys)
+    firsts = _firsts(keys)
+    needed = keys[firsts] if np.count_nonzero(firsts) <= size else keys[[0, -1]]
+    return np.concatenate([keys[32::64], needed])
 
 
 def _firsts(keys: Array) -> Array:
@@ -172,9 +181,14 @@ def _bounds(table: Array, dtype: DType) -> Array:
 
 def _search(bounds: Array, keys: Array, grid: Grid, start: int) -> Array:
     """For each key, the index of the last of its channel's bounds that it reaches."""
-    size = bounds.shape[1]
-    indices, reached = np.zeros(len(keys), np.uint8), np.empty(len(keys), bool)
-    for entry in range(1, size):
-        channels.apply(np.greater_equal, keys, bounds[:, entry], grid, start, reached)
-        indices += reached.view(np.uint8)
+    size, flat = bounds.shape[1], bounds.reshape(-1)
+    indices = np.empty(len(keys), np.uint8)
+    places = channels.row_offsets(bounds, grid, start, len(keys))
+    for first in range(0, len(keys), _PIECE):
+        piece = slice(first, first + _PIECE)
+        place, step = places[piece], size
+        while step := step // 2:
+            place += (keys[piece] >= flat[step:].take(place, mode="wrap")) * np.uint8(step)
+        indices[piece] = place
+    indices &= size - 1
     return indices

@@ -106,7 +106,9 @@ def _axis(axis: int | None, shape: Shape) -> int | None:
 def _part(job: _Job, dtype: DType, make: Callable[[], Array], name: str = "") -> Tensor:
     """A part with an entry per channel, from that many entries or from one."""
     shape = (job.channels,)
-    return Tensor(name, dtype, shape, arrays.array_data(lambda: np.resize(make(), shape), dtype))
+    return Tensor(
+        name, dtype, shape, arrays.array_data(lambda: np.broadcast_to(make(), shape), dtype)
+    )
 
 
 def _stream(job: _Job, prepare: Callable[[], Conversion]) -> Iterator[Chunk]:

@@ -227,6 +227,7 @@ def test_the_zero_point_is_subtracted_before_rounding_to_float():
     parts = {"scale": tensor([1]), "zero_point": tensor([2**30], "int32")}
     source = replace(tensor([2**30 + 1, -(2**31)], "int32"), parts=parts)
     assert real(source).tolist() == [1, -3 * 2**30]
+    assert real(replace(tensor([-(2**63)], "int64"), parts=parts)).tolist() == [-(2**63)]
 
 
 def test_any_grid_gives_each_element_its_own_channel(monkeypatch):

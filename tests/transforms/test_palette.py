@@ -5,7 +5,7 @@ import pytest
 from scipy.cluster.vq import kmeans
 
 from paramgen import arrays
-from paramgen.dtypes import DTYPES
+from paramgen.dtypes import DTYPES, palette_indices
 from paramgen.errors import Error
 from paramgen.manifest.model import Palette
 from paramgen.transforms.palette import palettize
@@ -27,6 +27,15 @@ def test_indices_are_packed_most_significant_bit_first():
     result = paletted([7, 0, 3, 2, 1, 4, 5, 6], 3)
     assert raw(result) == bytes([0b111_000_01, 0b1_010_001_1, 0b00_101_110])
     assert stored(result, "palette").tolist() == [list(range(8))]
+
+
+@pytest.mark.parametrize("bits", range(1, 8))
+def test_any_number_of_indices_is_one_run_of_bits(bits):
+    for count in range(20):
+        indices = np.random.default_rng(count).integers(0, 1 << bits, count, np.uint8)
+        expected = np.packbits(np.unpackbits(indices[:, None], axis=1)[:, -bits:]).tobytes()
+        assert bytes(arrays.pack(indices, palette_indices(bits))) == expected
+        assert (arrays.unpack(expected, palette_indices(bits), count) == indices).all()
 
 
 @pytest.mark.parametrize("name", [n for n, dtype in DTYPES.items() if dtype.kind != "complex"])

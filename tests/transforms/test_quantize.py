@@ -252,3 +252,22 @@ def test_bytes_depend_on_neither_threads_nor_the_order_of_reading(axis, scheme, 
                 tuple([raw(t) for t in [result, *result.parts.values()][::order]][::order])
             )
     assert len(outcomes) == 1
+
+
+def test_requantising_ad01_gives_the_tflite_converters_bytes(corpus):
+    def read(name):
+        source = Source.find(name, Inputs(lambda name: str(corpus / "tflite" / name)))
+        return source, {t.name: t for t in tflite.read(source)}
+
+    (_, floats), (source, expected) = read("ad01_fp32.tflite"), read("ad01_int8.tflite")
+    graph = tflite.parse(source).Subgraphs(0)
+    assert graph.OperatorsLength() == 10
+    for index in range(10):
+        activation, *constants = map(graph.Tensors, graph.Operators(index).InputsAsNumpy())
+        w, b = (constant.Name().decode() for constant in constants)
+        found = {w: quantized(floats[w], scheme="symmetric")}
+        scale = (activation.Quantization().Scale(0),)
+        found[b] = quantized(floats[b], "int32", found, bias_of=w, input_scale=scale)
+        for name, result in found.items():
+            assert raw(result) == raw(expected[name])
+            assert raw(result.parts["scale"]) == raw(expected[name].parts["scale"])
