@@ -123,10 +123,12 @@ def _faithful(sections: Array, dtype: DType, options: Options) -> Rounded:
     if not _is_stable(sections) or not sections[:, :3].any(axis=1).all():
         return rounded  # such as an integrator, or silence: there is no response to compare
     error = _response_error(sections, rounded.sections)
-    if error > REBALANCE_ABOVE:
-        balanced = _round(_balanced(sections), dtype, options)
-        if (less := _response_error(sections, balanced.sections)) < error:
-            rounded, error = balanced, less
+    peaks = _magnitudes(sections, _frequencies(sections)).max(axis=1)
+    starved = dtype.kind == "fixed" and peaks.min() < 2.0 ** -(dtype.bits // 3)
+    if error > REBALANCE_ABOVE or starved:
+        balanced = _round(_balanced(sections, peaks), dtype, options)
+        if (new := _response_error(sections, balanced.sections)) < max(error, REBALANCE_ABOVE):
+            rounded, error = balanced, new
     if error > REFUSE_ABOVE:
         harm = f"changes its response by {error:.0%}" if np.isfinite(error) else "makes it unstable"
         wider = "q31 or float32" if dtype.bits == 16 else "float64"
@@ -179,13 +181,12 @@ def _response_error(exact: Array, rounded: Array) -> float:
     return float(abs(got - wanted).max() / wanted.max())
 
 
-def _balanced(sections: Array) -> Array:
+def _balanced(sections: Array, peaks: Array) -> Array:
     """The same filter, with a peak gain between 1/2 and 1 at each inner section's output.
 
-    SciPy puts all of a filter's gain in the first numerator, which can then round to nothing.
-    Only powers of two are moved, so the product of the sections is exactly what it was.
+    SciPy puts all of a filter's gain in the first numerator, which can then round to nothing, and
+    leaves the next section few bits of signal. Moving powers of two keeps the product exact.
     """
-    peaks = _magnitudes(sections, _frequencies(sections)).max(axis=1)
     exponents = np.append(np.frexp(peaks[:-1])[1], 0)
     balanced = sections.copy()
     balanced[:, :3] = np.ldexp(sections[:, :3], -np.diff(exponents, prepend=0)[:, None])

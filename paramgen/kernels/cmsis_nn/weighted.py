@@ -56,6 +56,12 @@ def depthwise(layer: Layer, op: Operator) -> None:
     tiles = slide(layer, op.settings._replace(window=shape[1:3]), source, result)
     if shape[0] != 1 or shape[3] % source[3]:
         raise Unserved(f"its {show_shape(shape)} filter does not fit {source[3]} channels")
+    plain = shape[3] == source[3] and source[0] == 1 and op.settings.dilation == (1, 1)
+    if found.variant == "s4" and source[3] % 2 and not plain:
+        raise Unserved(
+            "with an odd number of input channels, the int4 kernel is wrong for a depth "
+            "multiplier, dilation or a batch"
+        )
     if found.variant == "s16" and found.bias.dtype != _INT64:
         narrow = found.bias
         wide = arrays.array_data(lambda: arrays.load(narrow), _INT64)

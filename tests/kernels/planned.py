@@ -1,0 +1,34 @@
+"""What a manifest gives, without a compiler."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from paramgen import arrays
+from paramgen.inputs import Inputs, beside
+from paramgen.manifest import choose_target, read_manifest
+from paramgen.plan import make_plan
+from paramgen.toolchain.facts import Facts
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+class Planned(NamedTuple):
+    arrays: dict
+    macros: dict
+    notes: tuple
+
+
+def planned(folder, text):
+    path = folder / "net.yaml"
+    path.write_text(text)
+    manifest = read_manifest(str(path))
+    target = choose_target(manifest, None)
+    plan = make_plan(manifest, target, Facts("little"), Inputs(beside(str(path))))
+    values = {placed.tensor.name: arrays.load(placed.tensor) for placed in plan.tensors}
+    return Planned(values, dict(plan.macros), plan.notes)
+
+
+def blocks(page, language):
+    """The code blocks of a page of the docs."""
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
