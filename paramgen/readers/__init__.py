@@ -23,8 +23,9 @@ class Format(NamedTuple):
 
 
 _TORCH = rb"\x80[\x02-\x05].{,9}\x8a\x0a\x6c\xfc\x9c\x46|PK\x03\x04.{26}[^\0]*/data\.pkl"
-_NUMBERS = (  # text throughout, with a line of nothing but numbers
-    rb"(?=[\t-\r -\xff]*\Z)(?:.*[\r\n])?[-+\[{(. \t]*\d[-+\[\]{}().,; \t\dxa-fA-F]*[\r\n]"
+_NUMBERS = (  # text throughout, with a line of nothing but numbers or a list of them
+    rb"(?=[\t-\r -\xff]*\Z)(?:(?:.*[\r\n])?[-+\[{(. \t]*\d[-+\[\]{}().,; \t\dxa-fA-F]*[\r\n]"
+    rb"|(?:.*=)?\s*[\[{][-+\[{.\s]*\d)"
 )
 
 FORMATS = {

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +30,8 @@ def read(source: Source) -> list[Tensor]:
             raise Error(f"it is damaged, or is none of {', '.join(_FORMATS)}; convert it") from None
         except pillow.DecompressionBombError as error:
             raise Error(f"it is too large ({error}); scale it down") from None
-        if image.mode in ("RGB", "RGBA", "LA") and any(
-            ";16B" in str(t) or "RGB;16L" in str(t) for t in image.tile
-        ):
-            return [
-                refused("", "an image with 16-bit colour, which Pillow cuts to 8; save it as .npy")
-            ]
+        if image.mode in ("RGB", "RGBA", "CMYK") and any(map(_is_deep, image.tile)):
+            return [refused("", "an image in 16-bit colour, which Pillow cuts to 8; use .npy")]
         mode = image.mode
         if mode in ("P", "PA"):
             mode = "RGBA" if mode == "PA" or "transparency" in image.info else "RGB"
@@ -48,3 +46,11 @@ def read(source: Source) -> list[Tensor]:
     array = np.stack(frames) if len(frames) > 1 else frames[0]
     # Pillow's true is the byte 255.
     return [from_array("", array.view(np.uint8) != 0 if mode == "1" else array)]
+
+
+def _is_deep(tile: tuple[Any, ...]) -> bool:
+    """Whether the decoder's arguments show samples of over 8 bits."""
+    codec, *_, arguments = tile
+    if codec.startswith("ppm"):
+        return bool(arguments[-1] > 255)
+    return re.search(r";16[BLN]", str(arguments)) is not None

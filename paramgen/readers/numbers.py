@@ -6,6 +6,7 @@ import math
 import re
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 
 from paramgen import stream
 from paramgen.dtypes import DTYPES
@@ -64,7 +65,10 @@ def parse_numbers(texts: Sequence[str]) -> list[Number] | None:
         if sum(map(abs, plain)) < EXACT or all(abs(number) < EXACT for number in plain):
             return plain
     except ValueError:
-        pass
+        with suppress(ValueError):
+            plain = [int(text, 0) for text in texts]  # hex, as a rule
+            if max(map(abs, plain)) < EXACT and "-0" not in texts:
+                return plain
     numbers = [number for text in texts if (number := parse_number(text)) is not None]
     return numbers if len(numbers) == len(texts) else None
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 from paramgen import limits
 from paramgen.errors import Error, Location
 from paramgen.readers import text_list, text_table
 from paramgen.readers.source import Source
+from paramgen.readers.text_style import SAMPLE
 from paramgen.tensor import Tensor
 
 # `#N/A` and `50 %` are cells that hold no number. As comments they would vanish in silence.
@@ -21,6 +23,8 @@ _COMMENT = re.compile(
 
 
 def read(source: Source) -> list[Tensor]:
+    if source.size > text_table.BULK and (table := _plain_table(source)):
+        return [table]
     original = contents(source)
     if "\0" in original:
         raise Error('it is not UTF-8 text; if it is UTF-16 ("Unicode text"), save it as UTF-8')
@@ -32,7 +36,15 @@ def read(source: Source) -> list[Tensor]:
     return text_list.read(text, source.path)
 
 
-def contents(source: Source) -> str:
+def _plain_table(source: Source) -> Tensor | None:
+    original = contents(source, lines=2 * SAMPLE)
+    if "\0" in original or "/*" in original:
+        return None
+    head = _without_comments(original, source.path)
+    return None if text_list.is_bracketed(head) else text_table.read_plain(head, original, source)
+
+
+def contents(source: Source, lines: int | None = None) -> str:
     """Only titles and comments can be other than ASCII, so their encoding does not matter."""
     if source.size > limits.TEXT_BYTES:
         raise Error(
@@ -40,7 +52,7 @@ def contents(source: Source) -> str:
             "save it as .npy"
         )
     with open(source.path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read()
+        return "".join(islice(file, lines)) if lines else file.read()
 
 
 def _without_comments(text: str, path: str) -> str:

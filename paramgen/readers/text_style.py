@@ -38,7 +38,7 @@ def split(line: str, separator: str | None) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
     else:
         cells = line.split(separator)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def filled(cells: list[str]) -> int:
@@ -51,36 +51,43 @@ def is_number(cell: str) -> bool:
 
 
 def find_style(lines: list[str]) -> Style:
-    """The style of the first row of nothing but numbers or, if there is text in all, the last."""
     rows = list(islice((n for n, line in enumerate(lines) if _DIGIT.search(line)), SAMPLE))
     if not rows:
         raise Error("it holds no numbers; check `file` and `format`")
-    for model in rows:
-        if pure := [s for s in _SEPARATORS if _is_all_numbers(split(lines[model], s)[:SAMPLE], s)]:
-            separator = _widest(pure, [lines[row] for row in rows if row >= model])
-            break
-    else:
-        model = rows[len(rows) // 2 if len(rows) > 2 else -1]
-        separator = next((s for s in _SEPARATORS if s and s in lines[model]), None)
-    width = filled(split(lines[model], separator))
-
-    above = [(n, split(lines[n], separator)) for n in range(model) if not is_blank(lines[n])]
-    data = [n for n, cells in above if _is_data(cells, width, lines[n], bool(pure))]
-    titles = [
-        n for n, cells in above if filled(cells) >= width > 1 and not any(map(is_number, cells))
-    ]
-    if pure and titles:  # settings such as `rate,48000` may stand above the titles
-        data = [n for n in data if n > titles[-1]]
-    start = data[0] if data else model
-    if width == 1 and _DIRTY_FIRST.fullmatch("\n".join(lines[max(start - 2, 0) : start])):
-        start -= 1
+    model, separator = _model(lines, rows)
+    start = _first_row(lines, model, separator)
 
     # A last cell that is empty in the first row but not in its neighbours is a missing value.
     first = split(lines[start], separator)
-    near = [cells for n, cells in above if n < start][-1:]
-    near += [split(lines[row], separator) for row in rows[:20] if row >= start]
-    width = max([filled(first), *(filled(cells) for cells in near if len(cells) == len(first))])
-    return Style(separator, start, width)
+    if first[-1]:
+        return Style(separator, start, len(first))
+    near = [line for line in lines[:start] if not is_blank(line)][-1:]
+    near += [lines[row] for row in rows[:20] if row > start]
+    alike = (cells for line in near if len(cells := split(line, separator)) == len(first))
+    return Style(separator, start, max(map(filled, [first, *alike])))
+
+
+def _model(lines: list[str], rows: list[int]) -> tuple[int, str | None]:
+    """The first row of nothing but numbers, or else a typical row, and its separator."""
+    for place, row in enumerate(rows):
+        line = _start_of(lines[row])
+        if fitting := [s for s in _SEPARATORS if _is_all_numbers(split(line, s), s)]:
+            for later in rows[place : place + 20]:
+                for separator in fitting:
+                    if filled(split(_start_of(lines[later]), separator)) > 1:
+                        return row, separator
+            return row, next((s for s in fitting if s and s in line.lstrip()), None)
+    row = rows[len(rows) // 2 if len(rows) > 2 else -1]
+    line = _start_of(lines[row])
+    counts = {s: sum(map(is_number, split(line, s))) for s in _SEPARATORS}
+    if certain := [s for s in _SEPARATORS[:2] if counts[s]]:  # commas may then be decimal
+        return row, certain[0]
+    return row, max(counts, key=counts.__getitem__)
+
+
+def _start_of(line: str) -> str:
+    """Enough of a line to show its style, ending after a digit if it is cut."""
+    return line if len(line) < 4096 else re.sub(r"\D{1,99}\Z", "", line[:4096])
 
 
 def _is_all_numbers(cells: list[str], separator: str | None) -> bool:
@@ -89,26 +96,41 @@ def _is_all_numbers(cells: list[str], separator: str | None) -> bool:
     return any(cells) and all(is_number(cell) for cell in cells if cell)
 
 
-def _widest(separators: list[str | None], lines: list[str]) -> str | None:
-    """Of the separators that fit the first row, the first that parts any early row."""
-    for line in lines[:20]:
-        for separator in separators:
-            if filled(split(line, separator)) > 1:
-                return separator
-    return next((s for s in separators if s and s in lines[0].lstrip()), None)
+def _first_row(lines: list[str], model: int, separator: str | None) -> int:
+    """Where the titles end. A faulty row must count as a row, or it would be lost in silence."""
+    above = [n for n in range(model) if not is_blank(lines[n])]
+    if not above:
+        return model
+    typical = split(lines[model], separator)
+    width = filled(typical)
+    places = [place for place, cell in enumerate(typical) if is_number(cell)]
+    if width == 1 and _DIRTY_FIRST.fullmatch("\n".join(lines[n] for n in above[-2:])):
+        return above[-1]
+    doubtful, titled = None, False
+    for n in above:
+        cells = split(lines[n], separator)
+        held = [cells[place] for place in places] if len(cells) >= len(typical) else [lines[n]]
+        if len(cells) == len(typical) and all(map(is_number, held)):
+            model = n
+            break
+        if _is_faulty_row(lines[n], cells, width) or (
+            titled and len(places) < width and all(not cell or _is_spoilt(cell) for cell in held)
+        ):
+            doubtful = n if doubtful is None else doubtful
+        elif filled(cells) >= width > 1 and not any(map(is_number, cells)):
+            doubtful, titled = None, True  # settings such as `rate,48000` may stand above titles
+    return model if doubtful is None else doubtful
 
 
-def _is_data(cells: list[str], width: int, line: str, pure: bool) -> bool:
-    """Whether a line above the model row is a row too, perhaps a faulty one, and not a title."""
+def _is_spoilt(cell: str) -> bool:
+    return _SPOILT.fullmatch(cell[:200]) is not None
+
+
+def _is_faulty_row(line: str, cells: list[str], width: int) -> bool:
     count = filled(cells)
-    numbers = sum(map(is_number, cells))
-    if count == 1 and not numbers:
-        return width == 1 and bool(_SPOILT.fullmatch(line.strip()[:200]))
-    if not pure:
-        return numbers > 1 or (numbers == 1 and count == width)
-    numbers += sum(
-        not is_number(c) and bool(_SPOILT.fullmatch(c[:200])) for c in cells if c.strip("-")
-    )
-    if count == width and (2 * numbers >= count or is_number(cells[0])):
+    if width == 1 and _is_spoilt(line.strip()):
         return True
-    return 2 * numbers > count
+    numbers = sum(is_number(cell) or (cell != "-" and _is_spoilt(cell)) for cell in cells)
+    if count == width:
+        return 2 * numbers >= count or is_number(cells[0])
+    return 2 * numbers > count and (count > 1 or is_number(cells[0]))

@@ -6,31 +6,42 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from paramgen.errors import Error, Location, nearest
-from paramgen.readers.numbers import EXACT, Number, from_numbers, parse_number, parse_numbers
+from paramgen.readers.numbers import Number, from_numbers, parse_number, parse_numbers
 from paramgen.readers.source import Source
 from paramgen.readers.text_style import SAMPLE, Style, filled, find_style, is_blank, split
 from paramgen.tensor import Shape, Tensor
 
-_BULK = 1 << 18  # characters from which numpy's parser repays its import
+if TYPE_CHECKING:
+    from paramgen.arrays import Array
+
+BULK = 1 << 18  # bytes from which numpy's parser repays its import
 _FRACTION = re.compile(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{,2}[,.]\d{3}")
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 
+def read_plain(head: str, original: str, source: Source) -> Tensor | None:
+    """A large table of which only the `head` has been read, if all of it is plain numbers."""
+    from paramgen.readers.text_bulk import from_file
+
+    lines = head.split("\n")
+    try:
+        style, columns = _layout(lines, original, source)
+    except Error:  # the rest of the file may show otherwise
+        return None
+    table = from_file(source.path, lines, style, columns)
+    return None if table is None else _tensor(table)
+
+
 def read(text: str, original: str, source: Source) -> Tensor:
     """The table in `text`, which is `original` without its comments."""
     lines = text.split("\n")
-    style = find_style(lines)
-    if _is_column_of_fractions(lines, style, source):
-        style = Style(None, style.start, 1)
-    columns: Sequence[int] = range(style.width)
-    if source.columns is not None:
-        above = original.split("\n", style.start)[: style.start]
-        columns = [_column(column, above, style) for column in source.columns]
-    elif _is_wrapped(lines, style):
+    style, columns = _layout(lines, original, source)
+    if source.columns is None and _is_wrapped(lines, style):
         numbers = [
             number
             for line, cells in _rows(lines, style)
@@ -38,12 +49,13 @@ def read(text: str, original: str, source: Source) -> Tensor:
         ]
         return from_numbers("", numbers, (len(numbers),))
 
-    if style.separator == ";":
-        _check_points(lines, style, columns, source.path)
     if _has_decimal_commas(lines, style, columns, source.path):
         lines = _with_points(lines, style)
-    if len(text) > _BULK and (tensor := _in_bulk(lines, style, columns)):
-        return tensor
+    if source.size > BULK:
+        from paramgen.readers.text_bulk import from_lines
+
+        if (table := from_lines(lines, style, columns)) is not None:
+            return _tensor(table)
     numbers = []
     for line, cells in _rows(lines, style):
         at = Location(source.path, line)
@@ -55,6 +67,20 @@ def read(text: str, original: str, source: Source) -> Tensor:
             )
         numbers += _numbers(cells, columns, at)
     return from_numbers("", numbers, _shape(len(numbers) // len(columns), len(columns)))
+
+
+def _layout(lines: list[str], original: str, source: Source) -> tuple[Style, Sequence[int]]:
+    """The table's style and the chosen columns, which its first rows show."""
+    style = find_style(lines)
+    if _is_column_of_fractions(lines, style, source):
+        style = Style(None, style.start, 1)
+    columns: Sequence[int] = range(style.width)
+    if source.columns is not None:
+        above = original.split("\n", style.start)[: style.start]
+        columns = [_column(column, above, style) for column in source.columns]
+    if style.separator == ";":
+        _check_points(lines, style, columns, source.path)
+    return style, columns
 
 
 def _shape(rows: int, columns: int) -> Shape:
@@ -150,10 +176,12 @@ def _is_column_of_fractions(lines: list[str], style: Style, source: Source) -> b
 def _has_decimal_commas(lines: list[str], style: Style, columns: Sequence[int], path: str) -> bool:
     """Whether any cells have commas, which must then be decimal marks beyond doubt."""
     mark = '"' if style.separator == "," else ","
-    if not any(mark in line for line in islice(lines, style.start, None)):
+    body = "".join(lines[style.start :])
+    if mark not in body:
         return False
     comma: tuple[int, str] | None = None
     point: tuple[int, str] | None = None
+    pointed = "." in body
     certain = style.separator == ";"
     for line, cells in _rows(lines, style):
         for cell in (cells[column] for column in columns if column < len(cells)):
@@ -162,6 +190,8 @@ def _has_decimal_commas(lines: list[str], style: Style, columns: Sequence[int], 
                 certain = certain or not _THOUSANDS.fullmatch(cell)
             if "." in cell:
                 point = point or (line, cell)
+        if comma and certain and not pointed:
+            break
         if comma and point:
             raise Error(
                 f"{comma[1][:40]!r} has a comma, and {point[1][:40]!r} on line {point[0]} a point; "
@@ -203,28 +233,8 @@ def _with_points(lines: list[str], style: Style) -> list[str]:
     return [quoted.sub(lambda cell: cell[0].replace(",", "."), line) for line in lines]
 
 
-def _in_bulk(lines: list[str], style: Style, columns: Sequence[int]) -> Tensor | None:
-    """A plain table through numpy's parser, or None where that might not give the same result."""
-    import numpy as np
+def _tensor(table: Array) -> Tensor:
+    from paramgen.arrays import from_array
 
-    from paramgen.arrays import Array, from_array
-
-    body = lines[style.start :]
-    if style.separator and body[0].rstrip().endswith(style.separator):
-        body = [line.rstrip().removesuffix(style.separator) for line in body]
-    try:
-        table: Array = np.loadtxt(body, delimiter=style.separator, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    if table.shape[1] != style.width:
-        return None
-    table = table if columns == range(style.width) else table[:, columns]
-    low, high = np.fmin.reduce(table, axis=None), np.fmax.reduce(table, axis=None)
-    if not -EXACT < low <= high < EXACT:
-        return None
-    if (table[0] == np.floor(table[0])).all() and not np.isnan(table).any():
-        whole = table.astype(np.int64)
-        if np.array_equal(whole.astype(np.float64).view(np.int64), table.view(np.int64)):
-            table = whole
     shape = _shape(*table.shape)
     return replace(from_array("", table.reshape(shape)), untyped=True, flat=len(shape) == 1)
