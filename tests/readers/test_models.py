@@ -1,0 +1,115 @@
+"""What holds for every model format."""
+
+import csv
+import random
+import subprocess
+import sys
+import tracemalloc
+import zlib
+
+import numpy as np
+import pytest
+
+from paramgen.errors import Error
+from tests.support.model_files import WRITERS, assert_holds, content, read
+
+every_format = pytest.mark.parametrize("name", WRITERS)
+SMALL = {"a.w": np.arange(300, dtype="f4").reshape(3, 100), "b.w": np.arange(5, dtype="i1")}
+
+
+@every_format
+def test_random_tensors_read_back_in_order(tmp_path, name):
+    rng = np.random.default_rng(1)
+    arrays = {}
+    for place in range(40):
+        shape = rng.integers(1, 9, rng.integers(1, 5))
+        kind = np.dtype(rng.choice(["f4", "f2", "i1", "i4", "i8"]))
+        noise = rng.bytes(int(shape.prod()) * kind.itemsize)
+        arrays[f"layer{place:02}.w"] = np.frombuffer(noise, kind).reshape(shape)
+    WRITERS[name](tmp_path / name, arrays)
+    tensors = read(tmp_path / name)
+    assert list(tensors) == list(arrays)
+    for key, array in arrays.items():
+        assert_holds(tensors[key], array)
+
+
+@every_format
+def test_a_large_tensor_is_streamed_not_loaded(tmp_path, name):
+    WRITERS[name](tmp_path / name, SMALL)
+    read(tmp_path / name)  # so that its imports are not counted
+    array = np.arange(4 << 20, dtype="f4")
+    WRITERS[name](tmp_path / name, {"big.w": array})
+    tracemalloc.start()
+    crc = 0
+    for chunk in read(tmp_path / name)["big.w"].data():
+        crc = zlib.crc32(chunk, crc)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert crc == zlib.crc32(array)
+    assert peak < array.nbytes / 3
+
+
+@every_format
+def test_a_truncated_file_is_an_error_that_names_it(tmp_path, name):
+    WRITERS[name](path := tmp_path / name, SMALL)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(Error, match=f"{name}.*(truncated|damaged|not valid)"):
+        read(path)
+
+
+@every_format
+def test_another_kind_of_file_is_an_error_that_names_it(tmp_path, name):
+    (tmp_path / name).write_text("<!DOCTYPE html>\n<html><p>Please sign in</p></html>\n")
+    with pytest.raises(Error, match=name):
+        read(tmp_path / name)
+
+
+@every_format
+def test_a_mutated_file_gives_a_result_or_our_error(tmp_path, name):
+    WRITERS[name](path := tmp_path / name, {key: a.ravel()[:5] for key, a in SMALL.items()})
+    whole, rng, refusals = path.read_bytes(), random.Random(name), 0
+    for _ in range(250):
+        mutated = bytearray(whole)
+        for _ in range(rng.choice([1, 1, 2, 6])):
+            mutated[rng.randrange(len(whole))] = rng.choice([0, 1, 127, 255, rng.randrange(256)])
+        path.unlink()
+        path.write_bytes(mutated)
+        try:
+            for tensor in read(path).values():
+                for each in (tensor, *tensor.parts.values()):
+                    content(each)
+        except Error:
+            refusals += 1
+    assert refusals
+
+
+@pytest.mark.parametrize("name", [n for n in WRITERS if not n.endswith(("tflite", "h5", "keras"))])
+def test_copying_plain_tensors_imports_no_heavy_library(tmp_path, name):
+    WRITERS[name](tmp_path / name, SMALL)
+    script = f"""
+import sys
+from paramgen import inputs, readers
+for tensor in readers.read(readers.Source.find({name!r}, inputs.Inputs(str))):
+    print(len(b"".join(tensor.data())), *{{"numpy", "onnx", "gguf"}} & set(sys.modules))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.split() == ["1200", "5"]
+
+
+@pytest.mark.parametrize(
+    "folder", ["tflite", "onnx", "pytorch", "keras", "gguf", "tvm", "pnnx", "openvino", "paddle"]
+)
+def test_real_files_match_their_own_library(corpus, folder):
+    with (corpus / "expected.tsv").open() as file:
+        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    files = {row[0] for row in rows if row[0].startswith(f"{folder}/")}
+    assert files
+    for file in files:
+        expected = [row[1:] for row in rows if row[0] == file]
+        tensors = list(read(corpus / file).values())
+        if folder == "keras":  # the table leaves out their optimiser state
+            tensors = [tensor for tensor in tensors if not tensor.name.startswith("optimizer")]
+        for tensor, (name, dtype, shape, crc) in zip(tensors, expected, strict=True):
+            assert tensor.name == name or not name
+            assert (tensor.dtype.name, "x".join(map(str, tensor.shape))) == (dtype, shape)
+            assert f"{zlib.crc32(content(tensor)):08x}" == crc
