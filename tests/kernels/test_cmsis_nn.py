@@ -162,6 +162,8 @@ UNSERVED = {
     "does not fit 4 channels": lambda m: m.conv(IMAGE, (4, 3, 3, 3)),
     "odd number": lambda m: m.conv((1, 4, 4, 3), (1, 3, 3, 6), depthwise=True, weights="int4"),
     "bias is 3 of int64": lambda m: m.conv(IMAGE, FILTER, bias="int64"),
+    "3x3x3x0 filter": lambda m: change(m, m.conv(IMAGE, FILTER) - 2, shape=(3, 3, 3, 0)),
+    "not finite": lambda m: change(m, m.conv(IMAGE, FILTER) - 2, scale=(1, math.nan, 1)),
     "filter is not a constant": lambda m: change(m, m.conv(IMAGE, FILTER) - 2, values=None),
     "per output channel": lambda m: change(m, m.conv(IMAGE, FILTER) - 2, axis=1),
     "lacks one valid scale": lambda m: change(m, m.conv(IMAGE, FILTER), scale=(0,)),

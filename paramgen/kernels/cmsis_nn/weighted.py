@@ -138,11 +138,15 @@ def _weighted(op: Operator, rank: int, axis: int) -> Weighted:
     variant = _VARIANTS.get((source.dtype.name, weights.dtype.name))
     if variant is None:
         raise Unserved(f"it has {weights.dtype} weights for {source.dtype} activations")
-    if len(weights.shape) != rank or result.shape[-1:] != (weights.shape[axis],):
+    if (
+        len(weights.shape) != rank
+        or not weights.count
+        or result.shape[-1:] != (weights.shape[axis],)
+    ):
         raise Unserved(f"its {show_shape(weights.shape)} filter does not fit its output")
     if "scale" not in weights.parts or weights.grid or weights.axis not in (None, axis):
         raise Unserved("its weights are not quantised per tensor or per output channel")
-    scales = arrays.load(weights.parts["scale"]).reshape(-1).astype(np.float64)
+    scales = arrays.load(weights.parts["scale"]).reshape(-1)
     zero_points = arrays.load(weights.parts["zero_point"]).reshape(-1)
     if not (np.isfinite(scales) & (scales >= 0)).all():
         raise Unserved("a scale of its weights is negative or not finite")
@@ -150,7 +154,7 @@ def _weighted(op: Operator, rank: int, axis: int) -> Weighted:
         raise Unserved("its weights have a zero point")
 
     bias = _bias(op, variant, weights.shape[axis])
-    rescale = source.scale * scales / result.scale
+    rescale = source.scale * scales.astype(np.float64) / result.scale
     function = op.settings.function
     return Weighted(source, result, weights, bias, variant, rescale, int(zero_points[0]), function)
 
