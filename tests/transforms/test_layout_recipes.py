@@ -9,11 +9,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
-from paramgen import arrays
+import paramgen
 from paramgen.errors import Error
-from paramgen.inputs import Inputs, beside
-from paramgen.manifest import choose_target, read_manifest
-from paramgen.plan import entries, steps
 from paramgen.tensor import show_shape
 from paramgen.transforms import cldnn
 from paramgen.transforms.layout import apply_layout
@@ -25,14 +22,11 @@ PAGE = (Path(__file__).parents[2] / "docs" / "layouts.md").read_text(encoding="u
 def load(folder, text):
     path = folder / "net.yaml"
     path.write_text(text)
-    manifest = read_manifest(str(path))
-    gathered = entries.gather(manifest, Inputs(beside(str(path))))
-    items = steps.transform(gathered, choose_target(manifest, None).overrides)
-    return {item.tensor.name: item.tensor for item in items}
+    return paramgen.load(path)
 
 
 def values(tensor, part=None):
-    return arrays.load(tensor.parts[part] if part else tensor)
+    return tensor.parts()[part] if part else tensor.array()
 
 
 def recipe(word):
