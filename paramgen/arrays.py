@@ -159,7 +159,7 @@ def joined_data(make: Callable[[], Iterable[Array]], dtype: DType) -> Data:
 
 def _slabs(array: Array) -> Iterator[Array]:
     """Consecutive pieces of an array. A transposed one's are larger, to use whole cache lines."""
-    most = BLOCK if array.flags.c_contiguous else 4 * BLOCK
+    most = BLOCK if array.flags.c_contiguous else max(4 * BLOCK, array.size // 16)
     if array.size <= most:
         yield array
     elif rows := most // (array.size // len(array)):
@@ -175,11 +175,15 @@ def _row_major(array: Array, dtype: DType) -> Array:
     Tiles are read in memory order into a buffer that stays in the cache, and transposed from there.
     """
     line = 64  # bytes in a cache line
-    if array.size < 4096 or abs(array.strides[-1]) < line or array.size < 32 * array.shape[-1]:
+    if array.flags.c_contiguous or array.size < max(4096, 32 * array.shape[-1]):
         return np.ascontiguousarray(array, dtype.numpy)
     result = np.empty(array.shape, dtype.numpy)
-    order = (-1, *sorted(range(array.ndim - 1), key=lambda axis: -abs(array.strides[axis])))
-    source, target = array.transpose(order), result.transpose(order)
+    if abs(array.strides[-1]) < line:
+        _assign(result, array)
+        return result
+    last = array.ndim - 1
+    order = [last, *sorted(range(last), key=lambda axis: -abs(array.strides[axis]))]
+    source, back = array.transpose(order), np.argsort(order)
     width = source[0].size
     rows = min(len(source), max(128, (1 << 15) // width))
     # A spare line per row keeps rows of 2**n bytes out of each other's cache sets.
@@ -187,12 +191,17 @@ def _row_major(array: Array, dtype: DType) -> Array:
     for start in range(0, len(source), rows):
         tile = buffer[: len(source) - start].reshape(-1, *source.shape[1:])
         tile[...] = source[start : start + rows]
-        if len(source) <= 8:  # numpy's innermost loop would be this short
-            for row, values in enumerate(tile):
-                target[row] = values
-        else:
-            target[start : start + rows] = tile
+        _assign(result[..., start : start + rows], tile.transpose(back))
     return result
+
+
+def _assign(target: Array, source: Array) -> None:
+    """`target[...] = source`, without the short innermost loop that numpy would use."""
+    if source.shape[-1] <= 8:
+        for index in range(source.shape[-1]):
+            target[..., index] = source[..., index]
+    else:
+        target[...] = source
 
 
 def from_array(name: str, array: Array, dtype: DType | None = None) -> Tensor:

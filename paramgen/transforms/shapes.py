@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, groupby
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -115,11 +115,12 @@ def flip(tensor: Tensor, axes: Iterable[int]) -> Tensor:
     if all(tensor.shape[axis] == 1 for axis in chosen):
         return tensor
     check_movable(tensor)
-    first = min(chosen)
-    stacked = range(first - 1, len(tensor.shape))
-    steps = tuple(slice(None, None, -1 if axis in chosen else 1) for axis in stacked)
+    # Neighbours that are treated alike count as one axis, which makes the loops longer.
+    runs = groupby(range(min(chosen), len(tensor.shape)), chosen.__contains__)
+    row = tuple(prod(tensor.shape[axis] for axis in run) for _, run in runs)
+    steps = tuple(slice(None, None, (-1) ** n) for n in range(len(row) + 1))
     parts = {k: replace(flip(part, [0]), name="") for k, part in _follow(tensor, chosen).items()}
-    flipped = rowwise(tensor, tensor.shape, tensor.shape[first:], lambda rows: rows[steps])
+    flipped = rowwise(tensor, tensor.shape, row, lambda rows: rows[steps])
     return replace(flipped, parts={**tensor.parts, **parts})
 
 
