@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from math import lcm, prod
@@ -39,6 +39,7 @@ from paramgen.transforms.scales import (
 __all__ = ["multiplier_and_shift", "quantize"]
 
 Find = Callable[[str], Tensor]
+Biases = Sequence[tuple[Tensor, Options]]
 
 
 class _Job(NamedTuple):
@@ -57,8 +58,13 @@ class _Job(NamedTuple):
         return 1 if self.axis is None else self.source.shape[self.axis]
 
 
-def quantize(tensor: Tensor, dtype: DType, options: Options, find: Find) -> Tensor:
-    """The tensor's real values, quantised as `options.quantize` says."""
+def quantize(
+    tensor: Tensor, dtype: DType, options: Options, find: Find, biases: Biases = ()
+) -> Tensor:
+    """The tensor's real values, quantised as `options.quantize` says.
+
+    `biases` are the tensors whose `bias_of` names this one, before their own conversion.
+    """
     how, source = options.quantize, real_values(tensor)
     assert how is not None
     if not (dtype.is_integer or (dtype.kind == "float" and dtype.bits == 8)):
@@ -70,7 +76,7 @@ def quantize(tensor: Tensor, dtype: DType, options: Options, find: Find) -> Tens
     job = _Job(source, dtype, options, how, _axis(how.axis, source.shape))
     if how.scheme:
         check_scheme(how.scheme, dtype)
-        chosen = _Chosen(job, how.scheme)
+        chosen = _Chosen(job, how.scheme, partial(_least_scales, job, biases, find))
         parts: Mapping[Part, Tensor] = {
             "scale": _part(job, FLOAT32, lambda: chosen.scales().scale),
             "zero_point": _part(job, INT32, lambda: chosen.scales().zero_point),
@@ -151,8 +157,8 @@ def _refuse(job: _Job, start: int, values: Array, refused: Array, reason: str = 
 class _Chosen:
     """The elements under a scheme, and the scales that it finds, which are kept once known."""
 
-    def __init__(self, job: _Job, scheme: str) -> None:
-        self._job, self._scheme = job, scheme
+    def __init__(self, job: _Job, scheme: str, floor: Callable[[], Array]) -> None:
+        self._job, self._scheme, self._floor = job, scheme, floor
         self._scales: Scales | None = None
 
     def scales(self) -> Scales:
@@ -164,7 +170,7 @@ class _Chosen:
                     np.minimum(least[span], low, out=least[span])
                     np.maximum(most[span], high, out=most[span])
             with np.errstate(all="ignore"):
-                self._scales = choose(self._scheme, job.dtype, least, most)
+                self._scales = choose(self._scheme, job.dtype, least, most, self._floor())
         return self._scales
 
     def data(self) -> Iterator[Chunk]:
@@ -177,11 +183,11 @@ class _Chosen:
 
     def _in_one_pass(self, row: int) -> Iterator[Chunk]:
         """Where a block holds whole channels, find their scales while it is in the cache."""
-        job = self._job
+        job, floor = self._job, self._floor()
 
         def work(start: int, values: Array) -> tuple[Chunk, Scales]:
-            [(_, least, most)] = self._extremes(start, values)
-            scales = choose(self._scheme, job.dtype, least, most)
+            [(span, least, most)] = self._extremes(start, values)
+            scales = choose(self._scheme, job.dtype, least, most, floor[span])
             stored = _apply(job, ((len(least), 1), (row, 0)), scales, 0, values).stored
             return arrays.pack(stored, job.dtype), scales
 
@@ -303,14 +309,7 @@ def _bias_parts(job: _Job, name: str, find: Find) -> tuple[_Job, dict[Part, Tens
             f"{show_shape(shape)}; quantise it along its output channels, or with no `axis`"
         )
 
-    def one(key: str, given: Scale | None) -> Callable[[], Array]:
-        assert given is not None
-        numbers = _numbers(key, given, find)
-        if numbers.count != 1:
-            raise Error(f"`{key}` has {numbers.count} values; an activation has one scale")
-        return lambda: _positive(f"`{key}`", arrays.load(numbers)).astype(np.float64)
-
-    input_scale = one("input_scale", job.how.input_scale)
+    input_scale = _activation_scale("input_scale", job.how.input_scale, find)
     product = cache(lambda: input_scale() * arrays.load(weights).reshape(-1))
     parts: dict[Part, Tensor] = {
         "scale": _part(
@@ -319,8 +318,33 @@ def _bias_parts(job: _Job, name: str, find: Find) -> tuple[_Job, dict[Part, Tens
         "zero_point": _part(job, INT32, lambda: np.zeros(1)),
     }
     if job.how.output_scale is not None:
-        output_scale = one("output_scale", job.how.output_scale)
+        output_scale = _activation_scale("output_scale", job.how.output_scale, find)
         rescale = cache(lambda: multiplier_and_shift(product() / output_scale()))
         parts["multiplier"] = _part(job, INT32, lambda: rescale()[0])
         parts["shift"] = _part(job, INT32, lambda: rescale()[1])
     return job, parts
+
+
+def _activation_scale(key: str, given: Scale | None, find: Find) -> Callable[[], Array]:
+    assert given is not None
+    numbers = _numbers(key, given, find)
+    if numbers.count != 1:
+        raise Error(f"`{key}` has {numbers.count} values; an activation has one scale")
+    return lambda: _positive(f"`{key}`", arrays.load(numbers)).astype(np.float64)
+
+
+def _least_scales(job: _Job, biases: Biases, find: Find) -> Array:
+    """The weight scales under which each bias takes half of its accumulator, as TFLite allows.
+
+    Trained networks have dead channels, whose own scales would leave their biases no room.
+    """
+    least = np.zeros(job.channels)
+    for bias, options in biases:
+        assert options.quantize is not None
+        if options.dtype and options.dtype.bits >= 32 and job.channels in (1, bias.count):
+            sizes = np.abs(arrays.load(real_values(bias))).astype(np.float64).reshape(-1)
+            sizes[~np.isfinite(sizes)] = 0  # refused when the bias itself is quantised
+            input_scale = _activation_scale("input_scale", options.quantize.input_scale, find)()
+            needed = 2 * sizes / (float(options.dtype.range[1]) * input_scale)
+            least = np.maximum(least, needed.max(initial=0) if job.channels == 1 else needed)
+    return least

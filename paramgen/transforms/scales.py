@@ -41,8 +41,8 @@ def check_scheme(scheme: str, dtype: DType) -> None:
         )
 
 
-def choose(scheme: str, dtype: DType, least: Array, most: Array) -> Scales:
-    """The scales for channels with these extremes, which are finite and lie either side of 0."""
+def choose(scheme: str, dtype: DType, least: Array, most: Array, floor: Array) -> Scales:
+    """Scales of at least `floor`, for channels with these finite extremes either side of 0."""
     low, high = stored_range(scheme, dtype)
     if scheme == "affine":
         least, steps = least.astype(np.float64), high - low
@@ -52,6 +52,7 @@ def choose(scheme: str, dtype: DType, least: Array, most: Array) -> Scales:
         span = np.maximum(-least, most).astype(np.float64)
     # Any scale suits a channel of zeros. This one also suits the bias that takes its scale from it.
     span[span == 0] = 1
+    span = np.maximum(span, np.minimum(floor * float(steps), _FLOAT32.max / 4))
     ideal = span / float(steps)
     if scheme == "pow2":
         fraction, exponent = np.frexp(ideal)

@@ -11,10 +11,11 @@ from paramgen import arrays
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.inputs import Inputs
+from paramgen.manifest.model import Options, Quantize
 from paramgen.readers import tflite
 from paramgen.readers.source import Source
 from paramgen.transforms.convert import clipped
-from paramgen.transforms.quantize import multiplier_and_shift
+from paramgen.transforms.quantize import multiplier_and_shift, quantize
 from tests.support.conversions import FLOATS, quantized, raw, real, stored, tensor
 
 SCHEMES = ["symmetric", "affine", "pow2"]
@@ -215,6 +216,19 @@ def test_a_bias_too_large_for_its_weights_is_refused():
     others = {"w": quantized([[1], [1e-12]], scheme="symmetric", axis=0)}
     with pytest.raises(Error, match=r"index \[1\] does not fit int32.*weights are too small"):
         raw(quantized([1, 1], "int32", others, bias_of="w", input_scale=(1,)))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_dead_channel_gets_a_scale_that_leaves_room_for_its_bias(axis, scheme):
+    values, bias = np.moveaxis(np.float32([[1, -0.3], [1e-12, 0]]), 0, axis), tensor([1, -1.5])
+    for_bias = Options(dtype=DTYPES["int32"], quantize=Quantize(bias_of="w", input_scale=(0.02,)))
+    options = Options(quantize=Quantize(scheme, axis))
+    found = {"w": quantize(tensor(values), DTYPES["int8"], options, None, [(bias, for_bias)])}
+    assert (real(found["w"]) == real(quantized(values.round(3), scheme=scheme, axis=axis))).all()
+    result = quantize(bias, DTYPES["int32"], for_bias, found.__getitem__)
+    assert 2**29 <= -stored(result)[1] <= 2**30 * 1.001
+    assert real(result)[1] == pytest.approx(-1.5)
 
 
 def test_multipliers_carry_and_vanish_as_in_tflite():
