@@ -90,16 +90,18 @@ def _shortened(name: str) -> str:
     role = re.search(r"_(scale|zero_point|quantized)\Z", name) if ";" in name else None
     short = _plain(name.strip(";").partition(";")[0]) + (role[0] if role else "")
     if len(short) > _SHORT:  # keep the end, from the start of a part if there is one
-        short = re.sub(r"\A[^./]*[./]+(?=.{8})", "", short[-_SHORT - 1 :])
+        short = re.sub(r"\A[^./]*[./]+(?=.{8})", "", short[-_SHORT:])
     return short or "tensor"
 
 
 def _pattern(name: str, all_names: Sequence[str]) -> str:
     """A short pattern that matches no other of `all_names`, or else the whole name."""
-    if len(name) > _LONG and all_names:
+    if len(name) > _SHORT and all_names:
         start = name[: name.find(";", 0, _LONG) + 1 or 24]
         for length in range(0, len(name) - len(start) - 8, 12)[:8]:
             pattern = f"{literal(start)}*{literal(name[len(name) - length :])}"
             if sum(found is not None for found in map(Glob(pattern).match, all_names)) == 1:
                 return pattern
+    if name == "<<":  # as a key, YAML's merge
+        return "<[<]"
     return literal(name) if re.search("[\0\ud800-\udfff]", name) else name

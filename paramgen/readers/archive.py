@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import zipfile
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from zlib_ng import zlib_ng
 
@@ -15,6 +15,9 @@ from paramgen.readers.source import Source
 from paramgen.stream import CHUNK, Data
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+
+_ZIP64_END = struct.Struct("<4s28xQ58x")  # with the count of members, and the records after it
+_MOST_MEMBERS = 2 * limits.TENSORS
 
 
 class Member(NamedTuple):
@@ -114,6 +117,7 @@ class Member(NamedTuple):
 def members(source: Source) -> list[Member]:
     """The files in a zip, in its own order."""
     with open(source.path, "rb") as file:
+        _check_directory(file, source.size)
         try:
             entries = zipfile.ZipFile(file).infolist()
         except zipfile.BadZipFile as error:
@@ -139,3 +143,12 @@ def members(source: Source) -> list[Member]:
                 Member(source, name, entry.file_size, start, stored, entry.compress_size, entry.CRC)
             )
     return found
+
+
+def _check_directory(file: IO[bytes], size: int) -> None:
+    """Refuse a huge directory before `zipfile` parses it. Only zip64 can have one."""
+    if size >= _ZIP64_END.size:
+        file.seek(size - _ZIP64_END.size)
+        magic, count = _ZIP64_END.unpack(file.read())
+        if magic == b"PK\6\6" and count > _MOST_MEMBERS:
+            raise Error(f"it has {count:,} members, and the limit is {_MOST_MEMBERS:,}; split it")

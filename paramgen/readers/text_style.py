@@ -12,6 +12,7 @@ from paramgen.readers.numbers import parse_number
 
 SAMPLE = 1000  # rows that are looked at to tell the style
 _SEPARATORS = (";", "\t", ",", "|", None)  # None is any white space
+_BLANK = re.compile(r'[\s,;|"\x1a]*')  # DOS ends a file with 1A
 _DIGIT = re.compile(r"\d|\b(?:inf|nan)\b", re.IGNORECASE)
 # Not a number, but no title either: a typing slip, a spreadsheet's error, or `taps = 1`.
 _SPOILT = re.compile(r"[^a-z]*\d(?!.*[a-z]{3}).*|#.*|n/?a|null|-|\w+ ?= ?[-+.\de]+,", re.IGNORECASE)
@@ -26,7 +27,7 @@ class Style(NamedTuple):
 
 
 def is_blank(line: str) -> bool:
-    return not line.strip(' \t,;|"\x1a\xa0')
+    return _BLANK.fullmatch(line) is not None
 
 
 def split(line: str, separator: str | None) -> list[str]:

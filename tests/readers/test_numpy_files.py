@@ -110,6 +110,14 @@ def test_expansion_past_the_limit_is_refused_before_it_starts(tmp_path, monkeypa
         read(tmp_path / "w.npz")
 
 
+def test_a_huge_zip_directory_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)  # as past 65,535 members
+    np.savez(tmp_path / "w.npz", 1, 2, 3)
+    assert len(read(tmp_path / "w.npz")) == 3
+    monkeypatch.setattr(archive, "_MOST_MEMBERS", 2)
+    assert "3 members, and the limit is 2" in error_of(tmp_path / "w.npz")
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 def test_a_range_of_a_zip_member_comes_in_whole_chunks(tmp_path, method):
     content = np.random.default_rng(2).bytes(CHUNK + 5) + bytes(2 * CHUNK)

@@ -1,0 +1,85 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from paramgen.cli import main
+from paramgen.cli.table import format_table
+
+PAGE = Path(__file__).parents[2] / "docs" / "formats.md"
+
+
+@pytest.fixture
+def inspect(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def inspect(*arguments, status=0):
+        assert main(["inspect", *arguments]) == status
+        return capsys.readouterr()[status]
+
+    return inspect
+
+
+def test_the_table_is_the_one_in_the_manual(inspect):
+    arrays = {"conv.weight": np.ones((8, 1, 3, 3), "f4"), "conv.bias": np.ones(8, "f4")}
+    np.savez("kws.npz", **arrays)
+    shown = re.search(r"\$ paramgen inspect kws.npz\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    assert inspect("kws.npz") == shown[1]
+
+
+def test_quantisation_is_shown(inspect):
+    arrays = {
+        "a": np.ones((2, 3), "i1"),
+        "a_s": np.float32(0.5),
+        "a_z": np.int8(-3),
+        "b": np.ones((2, 3), "i1"),
+        "b_s": np.array([0.25, 2], "f4"),
+    }
+    nodes = [
+        helper.make_node("DequantizeLinear", ["a", "a_s", "a_z"], ["x"]),
+        helper.make_node("DequantizeLinear", ["b", "b_s"], ["y"], axis=0),
+    ]
+    tensors = [numpy_helper.from_array(np.asarray(array), name) for name, array in arrays.items()]
+    onnx.save(helper.make_model(helper.make_graph(nodes, "g", [], [], tensors)), "m.onnx")
+    table = inspect("m.onnx")
+    assert re.search(r"^a +int8 +2x3 +6  scale 0.5, zero point -3$", table, re.MULTILINE)
+    assert re.search(r"^b +int8 +2x3 +6  2 scales on axis 0$", table, re.MULTILINE)
+    records = {record["name"]: record for record in json.loads(inspect("m.onnx", "--json"))}
+    scales = {"axis": 0, "blocks": False, "scale": [0.25, 2], "zero_point": [0, 0]}
+    assert records["b"]["quantization"] == scales
+    assert records["a_s"] == {
+        "name": "a_s",
+        "dtype": "float32",
+        "shape": [],
+        "bytes": 4,
+        "quantization": None,
+    }
+
+
+def test_what_cannot_be_embedded_is_listed_and_fails_only_if_it_is_all(inspect):
+    np.savez("some.npz", words=["a"], w=[1.0])
+    np.savez("none.npz", words=["a"])
+    assert "cannot be embedded: it is an array of strings" in inspect("some.npz")
+    assert "strings" in json.loads(inspect("some.npz", "--json"))[0]["refused"]
+    assert "none.npz: nothing in it can be embedded: 'words'" in inspect("none.npz", status=1)
+
+
+def test_the_format_can_be_given_and_a_missing_file_is_an_error(inspect):
+    Path("taps.bin").write_text("1, 2, 3")
+    assert json.loads(inspect("taps.bin", "--json"))[0]["shape"] == [7]
+    assert json.loads(inspect("taps.bin", "--json", "--format", "csv"))[0]["shape"] == [3]
+    assert "did you mean 'taps.bin'" in inspect("tap.bin", status=1)
+
+
+def test_control_characters_in_names_never_reach_the_terminal(inspect):
+    Path("w.json").write_text(json.dumps({"a\x1b[2J\n\u202e\ud800é": [1]}))
+    assert inspect("w.json").splitlines()[1].startswith(r"a\x1b[2J\n\u202e\ud800é  int64")
+
+
+def test_one_long_cell_does_not_widen_its_column():
+    table = format_table(["name", "n"], [["a", "10"], ["b" * 70, "1"]], right=["n"])
+    assert table.splitlines() == ["name   n", "a     10", "b" * 70 + "   1"]
