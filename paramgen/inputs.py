@@ -12,6 +12,10 @@ from paramgen.errors import Error, nearest
 Locate = Callable[[str], str]
 
 
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
 def beside(manifest: str) -> Locate:
     """The plain rule: paths are relative to the manifest."""
     return lambda name: os.path.join(os.path.dirname(manifest), name)

@@ -1,8 +1,9 @@
-from pathlib import Path
-
 import pytest
 
-ROOT = Path(__file__).parent.parent
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.project import Project  # noqa: E402
+from tests.support.tools import ROOT  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +13,8 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("no corpus of real files beside this checkout")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from typing import Any
 
 from paramgen import limits
 from paramgen.errors import Error, Location
+from paramgen.inputs import stem
 from paramgen.kernels import KERNELS
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import TEXT, Fields, Kind, choice, either, many, record, table, then
 from paramgen.manifest.model import Budget, Entry, Manifest, Override, Pattern, Target, Values
 from paramgen.manifest.options import DTYPE, IDENTIFIER, OPTIONS, SECTION, SIZE, take_options
 from paramgen.manifest.syntax import Node
-from paramgen.readers import FORMATS
+from paramgen.readers import FORMATS, format_named
 from paramgen.readers.numbers import parse_number
 
 Given = dict[str, Any]
@@ -106,10 +106,6 @@ def _manifest(values: Given, at: At) -> Manifest:
     return Manifest(path, at, name, entries, targets)
 
 
-def stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
-
-
 _PATH = then(TEXT, _path)
 _PATTERN = then(TEXT, Pattern)
 _WORDS = either(
@@ -127,7 +123,10 @@ _ENTRY = record(
             Kind(_values, {"type": ["array", "number", "string"]}),
             "the numbers themselves",
         ),
-        "format": (choice(*FORMATS), "the file's format; default: by its suffix"),
+        "format": (
+            kinds.scalar("a format", format_named, {"type": "string", "examples": list(FORMATS)}),
+            "the file's format; default: by its suffix",
+        ),
         "name": (TEXT, "the name of the entry's one tensor"),
         **_SELECTION,
         "rename": (table(_PATTERN, TEXT), "new names by glob; each * carries its text over"),

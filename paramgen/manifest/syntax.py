@@ -1,4 +1,4 @@
-"""YAML to a tree of text with places. No scalar is typed here, so `on` and `010` stay as written."""
+"""YAML to a tree of text with places. No scalar is typed, so `on` and `010` stay as written."""
 
 from __future__ import annotations
 

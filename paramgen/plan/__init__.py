@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from paramgen.errors import Error, blame
-from paramgen.inputs import Inputs
+from paramgen.inputs import Inputs, stem
 from paramgen.manifest.model import Manifest, Target
-from paramgen.manifest.schema import stem
 from paramgen.plan import entries, names, placement, steps, tvm
 from paramgen.plan.model import Plan
 from paramgen.toolchain.facts import Facts

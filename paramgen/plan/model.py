@@ -40,6 +40,10 @@ class Plan(NamedTuple):
     def table(self) -> str:
         return f"{self.name}_tensors"
 
+    @property
+    def has_table(self) -> bool:
+        return self.target.lookup != "none" and self.target.packs != "only"
+
     def arrays(self) -> Iterator[Placed]:
         """Every array in order of emission: each tensor, then its companions."""
         for placed in self.tensors:

@@ -8,9 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from paramgen.errors import Error, blame
+from paramgen.installed import PROBE
 from paramgen.manifest.model import Target
 from paramgen.toolchain.compiler import run_compiler
-from paramgen.toolchain.facts import PROBE_SOURCE, Facts, read_probe
+from paramgen.toolchain.facts import Facts, read_probe
 
 
 class Toolchain(NamedTuple):
@@ -45,7 +46,7 @@ def _ask(target: Target, given: Toolchain) -> Facts:
             return read_probe(file.read(), given.command)
     command = given.command or (*_compiler(target), *target.flags)
     with TemporaryDirectory() as folder:
-        return read_probe(run_compiler(command, folder, PROBE_SOURCE), command)
+        return read_probe(run_compiler(command, folder, PROBE), command)
 
 
 def _compiler(target: Target) -> tuple[str, ...]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import Literal, NamedTuple
 
 from paramgen.errors import Error
 from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
 
-PROBE_SOURCE = os.path.join(os.path.dirname(__file__), "probe.c")
 _MARK = b"paramgen-probe:"
 
 

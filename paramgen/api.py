@@ -1,0 +1,103 @@
+"""The Python API. docs/python.md is its manual."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from paramgen import arrays, pipeline
+from paramgen.arrays import Array
+from paramgen.emitters.pieces import final_bytes
+from paramgen.errors import blame
+from paramgen.plan.model import Placed, Plan
+from paramgen.toolchain import Toolchain
+
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceTensor:
+    """One tensor as a target gets it. Its data is read and converted at each request."""
+
+    name: str
+    symbol: str
+    id: int
+    dtype: str
+    shape: tuple[int, ...]
+    nbytes: int
+    axis: int | None
+    layout: str | None
+    _placed: Placed = field(repr=False)
+    _plan: Plan = field(repr=False)
+
+    def array(self) -> Array:
+        """The stored elements, one per item: bit patterns where numpy lacks the type."""
+        with blame(self._placed.at):
+            return arrays.load(self._placed.tensor)
+
+    def values(self) -> Array:
+        """The values that the device understands the stored elements to be."""
+        from paramgen.transforms.convert import real_values
+
+        with blame(self._placed.at):
+            return arrays.load(real_values(self._placed.tensor))
+
+    def tobytes(self) -> bytes:
+        """Exactly the bytes in flash: packed, and in the target's byte order."""
+        return b"".join(final_bytes(self._placed, self._plan))
+
+    def parts(self) -> dict[str, Array]:
+        """Those of scale, zero_point, palette, multiplier and shift that the tensor has."""
+        with blame(self._placed.at):
+            return {name: arrays.load(part) for name, part in self._placed.tensor.parts.items()}
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return self.array()
+
+
+def load(
+    manifest: Path, target: str | None = None, *, cc: Sequence[str] = ()
+) -> dict[str, DeviceTensor]:
+    """A target's tensors by name, in the order of their ids."""
+    plan = pipeline.plan_job(_job(manifest, target, cc))
+    tensors = {}
+    for number, placed in enumerate(plan.tensors):
+        t = placed.tensor
+        layout = t.layout.name if t.layout else None
+        tensors[t.name] = DeviceTensor(
+            t.name,
+            placed.symbol,
+            number,
+            t.dtype.name,
+            t.shape,
+            t.nbytes,
+            t.axis,
+            layout,
+            placed,
+            plan,
+        )
+    return tensors
+
+
+def build(
+    manifest: Path,
+    out: Path,
+    target: str | None = None,
+    *,
+    emit: str = "object",
+    cc: Sequence[str] = (),
+) -> list[str]:
+    """Do what `paramgen build` does, and give the files' paths."""
+    return list(pipeline.build(_job(manifest, target, cc), os.fspath(out), emit).files)
+
+
+def pack(
+    manifest: Path, out: Path, target: str | None = None, *, label: str = "", cc: Sequence[str] = ()
+) -> None:
+    """Do what `paramgen pack` does."""
+    pipeline.pack(_job(manifest, target, cc), os.fspath(out), label)
+
+
+def _job(manifest: Path, target: str | None, cc: Sequence[str]) -> pipeline.Job:
+    return pipeline.Job(os.fspath(manifest), target, Toolchain(tuple(cc)))

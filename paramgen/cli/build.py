@@ -1,0 +1,56 @@
+"""`paramgen build`."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+
+from paramgen import pipeline
+from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.emitters import EMITTERS
+from paramgen.tensor import show_shape
+from paramgen.toolchain.compiler import compile_command
+
+HELP = "write the header, the table, the data and the runtime for one target"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_job_arguments(parser)
+    parser.add_argument("-o", "--output", metavar="DIR", required=True)
+    parser.add_argument("--emit", choices=EMITTERS, default="object", help="default: object")
+    add_output_arguments(parser)
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--depfile", metavar="FILE", help="list the files read, for Make or Ninja")
+    loudness = parser.add_mutually_exclusive_group()
+    loudness.add_argument("-q", "--quiet", action="store_true", help="print nothing but errors")
+    loudness.add_argument(
+        "-v", "--verbose", action="store_true", help="print each tensor and the probe's command"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    with progress(args.quiet) as show:
+        built = pipeline.build(job_of(args), args.output, args.emit, args.depfile, show)
+    summarise(built, args)
+    return 0
+
+
+def summarise(built: pipeline.Built, args: argparse.Namespace) -> None:
+    if args.quiet:
+        return
+    plan = built.plan
+    if args.verbose:
+        if plan.facts.command:
+            print("probe:", shlex.join(compile_command(plan.facts.command, "probe.c")))
+        for placed in plan.tensors:
+            tensor = placed.tensor
+            size = f"{tensor.dtype} {show_shape(tensor.shape)}, {tensor.nbytes:,} bytes"
+            print(f"  {tensor.name!a}: {size}, as {placed.symbol}")
+    for note in plan.notes:
+        print(f"{args.manifest}: note: {note}")
+    own = {symbol for symbol, stored in built.stored.items() if not stored.same_as}
+    nbytes = sum(placed.tensor.nbytes for placed in plan.arrays() if placed.symbol in own)
+    count = f"{len(plan.tensors):,} tensor{'s' * (len(plan.tensors) != 1)}"
+    print(f"{plan.name}: {count}, {nbytes:,} bytes for {plan.target.name} -> {args.output}")

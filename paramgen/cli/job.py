@@ -1,0 +1,79 @@
+"""The arguments with which a command names a manifest's target and its build system's facts."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import posixpath
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from paramgen.emitters.pieces import Progress
+from paramgen.errors import Error
+from paramgen.inputs import beside
+from paramgen.pipeline import Job
+from paramgen.toolchain import Toolchain
+
+
+def add_job_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("manifest", metavar="MANIFEST")
+    parser.add_argument("-t", "--target", help="needed if the manifest has several")
+    group = parser.add_argument_group("for build systems")
+    group.add_argument(
+        "--probe", metavar="OBJECT", help="take the target's facts from this compiled probe"
+    )
+    group.add_argument(
+        "--input",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "PATH"),
+        help="where the file that the manifest calls NAME really is",
+    )
+    group.add_argument(
+        "--declared-in",
+        metavar="ATTRIBUTE",
+        help="refuse files not given with --input, and say to add them to ATTRIBUTE",
+    )
+    group.add_argument(
+        "--cc",
+        nargs=argparse.REMAINDER,
+        default=[],
+        help="all that follows is the compiler and its flags, in place of the manifest's",
+    )
+
+
+def job_of(args: argparse.Namespace) -> Job:
+    given = {posixpath.normpath(name): path for name, path in args.input}
+    default = beside(args.manifest)
+
+    def locate(name: str) -> str:
+        if name not in given and args.declared_in:
+            raise Error(f'the manifest reads "{name}"; add it to {args.declared_in}')
+        return str(given.get(name) or default(name))
+
+    return Job(args.manifest, args.target, Toolchain(tuple(args.cc), args.probe), locate)
+
+
+@contextmanager
+def progress(quiet: bool = False) -> Iterator[Progress | None]:
+    """Shows how far long work has come on a terminal, and nothing in a log."""
+    if quiet or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield None
+        return
+    due, width = time.monotonic() + 0.25, 0
+
+    def show(done: int, total: int) -> None:
+        nonlocal due, width
+        if time.monotonic() >= due:
+            line = f"paramgen: {100 * done // max(total, 1)}% of {total / 2**20:,.0f} MiB"
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+            due, width = time.monotonic() + 0.1, len(line)
+
+    try:
+        yield show
+    finally:
+        if width:
+            print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)

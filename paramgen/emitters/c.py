@@ -1,0 +1,163 @@
+"""The `c` emitter: typed C99 for any compiler.
+
+Floats are hexadecimal, which no compiler can round differently.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import BinaryIO
+
+import numpy as np
+
+from paramgen.arrays import Array
+from paramgen.dtypes import DType
+from paramgen.emitters import ctext, literals, sections
+from paramgen.emitters.pieces import Piece, final_bytes
+from paramgen.plan.model import Placed, Plan
+from paramgen.stream import Chunk
+
+_STRING_FROM = 1 << 16  # bytes; a string compiles many times as fast as a list of numbers
+_NEEDS_DOUBLE = """#include <float.h>
+#if DBL_MANT_DIG != 53
+#error "%s is made of 64-bit floats, which `double` is not here: give it a 32-bit dtype"
+#endif
+"""
+_NEEDS_BUILTINS = b"""#ifndef __GNUC__
+#error "this compiler cannot be relied on for a NaN's exact bits: use GCC or Clang, or remove NaNs"
+#endif
+"""
+_NEEDS_INFINITY = b"""#ifndef PARAMGEN_INFINITY
+#ifdef __GNUC__
+#define PARAMGEN_INFINITY __builtin_inff()
+#else
+#include <math.h>
+#define PARAMGEN_INFINITY INFINITY
+#endif
+#endif
+"""
+
+
+def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
+    with open(os.path.join(os.path.dirname(__file__), "placement.h")) as file:
+        placement = file.read()
+    notice = ctext.comment(f"{ctext.NOTICE} The data of {plan.stem}.")
+    out.write("\n".join([notice, ctext.guards(plan), placement, ctext.C_LINKAGE]).encode())
+    tensors = {placed.symbol for placed in plan.tensors}
+    values = {c.symbol for t in plan.tensors for s, c in t.companions.items() if ctext.is_value(s)}
+    needs: set[bytes] = set()
+    for placed, chunks, same_as in pieces:
+        out.write(f"\n{ctext.summary(placed)}\n".encode() if placed.symbol in tensors else b"")
+        declarator = _declarator(placed, plan, placed.symbol in values)
+        if same_as:
+            alias = f"extern {declarator} PARAMGEN_SAME_AS({same_as.symbol});\n"
+            if plan.facts.gnu and plan.facts.format != "macho":
+                out.write(alias.encode())
+                continue
+            out.write(f"#ifdef PARAMGEN_SAME_AS\n{alias}#else\n".encode())
+            chunks = final_bytes(placed, plan)
+        out.writelines(_definition(placed, plan, declarator, chunks, needs))
+        out.write(b"#endif\n" if same_as else b"")
+    out.write(f"\n{ctext.END_C_LINKAGE}".encode())
+    out.write(_NEEDS_BUILTINS if _NEEDS_BUILTINS in needs else b"")
+
+
+def _is_string(placed: Placed, plan: Plan) -> bool:
+    tensor = placed.tensor
+    return plan.facts.gnu and tensor.dtype.bits <= 8 and tensor.nbytes >= _STRING_FROM
+
+
+def _declarator(placed: Placed, plan: Plan, is_value: bool) -> str:
+    tensor = placed.tensor
+    size = max(tensor.nbytes if tensor.dtype.bits < 8 else tensor.count, 1)  # C has no empty array
+    bounds = "" if is_value else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
+    return f"const {tensor.dtype.c_type} {placed.symbol}{bounds}"
+
+
+def _definition(
+    placed: Placed, plan: Plan, declarator: str, chunks: Iterable[Chunk], needs: set[bytes]
+) -> Iterator[bytes]:
+    dtype = placed.tensor.dtype
+    where = f"PARAMGEN_RODATA({placed.symbol})"
+    if placed.section:
+        where = f'PARAMGEN_SECTION("{placed.section}", "{sections.macho_section(placed.section)}")'
+    if dtype.mantissa == 52:
+        yield (_NEEDS_DOUBLE % placed.symbol).encode()
+    if dtype.mantissa > 10 and _NEEDS_INFINITY not in needs:
+        needs.add(_NEEDS_INFINITY)
+        yield _NEEDS_INFINITY
+    attributes = f"PARAMGEN_ALIGN({placed.align}) {where}{' PARAMGEN_KEEP' * placed.keep}"
+    yield f"PARAMGEN_EXTERN({declarator})\n{attributes}\n{declarator} =".encode()
+    runs = literals.words(chunks, dtype, plan.facts.byteorder)
+    if _is_string(placed, plan):
+        for run in runs:
+            yield literals.lines(literals.escaped(run, b"\\%03o", b'"\\?'), 23, b'\n    "', b'"')
+        yield b";\n"
+        return
+    if not declarator.endswith("]"):
+        yield from (b" %d;\n" % run[0] for run in runs)
+        return
+    yield b" {\n"
+    for run in runs:
+        cells = _literals(run, dtype, needs)
+        if dtype.kind == "complex":
+            cells = literals.beside(len(run) // 2, b"{", cells[::2], b", ", cells[1::2], b"}")
+        cells = literals.beside(len(cells), b" ", cells, b",")
+        yield literals.lines(cells, literals.fitting(cells))
+    if not placed.tensor.nbytes:
+        yield b"    {0, 0}\n" if dtype.kind == "complex" else b"    0\n"
+    yield b"};\n"
+
+
+def _literals(run: Array, dtype: DType, needs: set[bytes]) -> Array:
+    if dtype.mantissa > 10:
+        return _floats(run, dtype.mantissa, needs)
+    if dtype.mantissa or dtype.bits < 8:
+        return literals.beside(len(run), b"0x", literals.hexadecimal(run, 2 * dtype.word))
+    signed = dtype.range[0] < 0
+    cells = literals.decimal(run, signed)
+    if dtype.bits < 32:
+        return cells
+    suffix = (b"" if signed else b"U") + (b"LL" if dtype.bits == 64 else b"")
+    cells = literals.beside(len(run), cells, suffix) if suffix else cells
+    least = np.flatnonzero(run == 1 << dtype.bits - 1) if signed else run[:0]
+    return literals.patched(cells, least, [b"INT%d_MIN" % dtype.bits] * len(least))
+
+
+def _floats(run: Array, mantissa: int, needs: set[bytes]) -> Array:
+    """float32 as `-0x1.99999Ap-4f`; float64 with `L`, which -fsingle-precision-constant spares."""
+    bits, number = 8 * run.itemsize, run.dtype.type
+    full = (1 << bits - 1 - mantissa) - 1
+    negative = (run >> number(bits - 1)).astype(np.uint8)
+    exponent = (run >> number(mantissa)).astype(np.intp) & full
+    fraction = run & number((1 << mantissa) - 1)
+    digits = -(-mantissa // 4)
+    cells = literals.beside(
+        len(run),
+        negative[:, None] * np.uint8(ord("-")),
+        b"0x",
+        (exponent > 0).astype(np.uint8)[:, None] + np.uint8(ord("0")),
+        b".",
+        literals.hexadecimal(fraction << number(4 * digits - mantissa), digits),
+        _exponents(full)[np.where((exponent | (fraction > 0)) > 0, exponent, full // 2)],
+        b"f" if bits == 32 else b"L",
+    )
+    special = np.flatnonzero(exponent == full)
+    texts = []
+    for sign, payload in zip(negative[special].tolist(), fraction[special].tolist(), strict=True):
+        quiet = 1 << mantissa - 1
+        if payload:
+            needs.add(_NEEDS_BUILTINS)
+            builtin = f"__builtin_nan{'' if payload & quiet else 's'}{'f' * (bits == 32)}"
+            text = f'{builtin}("0x{payload & quiet - 1:X}")'
+        else:
+            text = f"{'(double)' * (bits == 64)}PARAMGEN_INFINITY"
+        texts.append(f"{'-' * sign}{text}".encode())
+    return literals.patched(cells, special, texts)
+
+
+@cache
+def _exponents(full: int) -> Array:
+    return literals.as_cells([b"p%+d" % (max(e, 1) - full // 2) for e in range(full + 1)])

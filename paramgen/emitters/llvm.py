@@ -1,0 +1,109 @@
+"""The `llvm` emitter: typed LLVM IR constants, in a form that LLVM 14 and later all read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import numpy as np
+
+from paramgen.arrays import Array
+from paramgen.dtypes import DType
+from paramgen.emitters import ctext, literals, sections
+from paramgen.emitters.pieces import Piece
+from paramgen.errors import Error
+from paramgen.installed import PROBE
+from paramgen.plan.model import Placed, Plan
+from paramgen.stream import Chunk
+from paramgen.toolchain.compiler import run_compiler
+from paramgen.toolchain.facts import Facts
+
+_FLOATS = {7: "bfloat", 10: "half", 23: "float", 52: "double"}  # by fraction bits
+
+
+def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
+    facts = plan.facts
+    if facts.avr or facts.format is None:
+        raise Error("the `llvm` emitter does not serve this target; use `object`, `asm` or `c`")
+    out.write(f'; {ctext.NOTICE}\nsource_filename = "paramgen"\n'.encode())
+    out.writelines(_module_facts(facts))
+    kept = []
+    for placed, chunks, same_as in pieces:
+        if same_as:
+            own, other = _type(placed), _type(same_as)
+            target = f"bitcast ({other}* @{same_as.symbol} to {own}*)"
+            out.write(f"\n@{placed.symbol} = alias {own}, {own}* {target}\n".encode())
+        else:
+            out.writelines(_definition(placed, facts, chunks))
+        if placed.keep:
+            kept.append(f"i8* bitcast ({_type(placed)}* @{placed.symbol} to i8*)")
+    if kept:
+        used = f"[{len(kept)} x i8*] [{', '.join(kept)}]"
+        out.write(f'\n@llvm.used = appending global {used}, section "llvm.metadata"\n'.encode())
+
+
+def _module_facts(facts: Facts) -> list[bytes]:
+    """The triple, data layout and ABI flags of Clang's own modules, if Clang is the compiler."""
+    if not (facts.clang and facts.command):
+        return []
+    with TemporaryDirectory() as folder:
+        module = run_compiler(facts.command, folder, "-g0", "-S", "-emit-llvm", PROBE)
+    lines = module.splitlines(keepends=True)
+    flags = [line for line in lines if line.startswith(b"!llvm.module.flags")]
+    numbers = flags[0].partition(b"{")[2].strip().strip(b"}").split(b", ") if flags else []
+    starts = (b"target ", *(number + b" =" for number in numbers))
+    return flags + [line for line in lines if line.startswith(starts)]
+
+
+def _scalar(dtype: DType) -> str:
+    return _FLOATS.get(dtype.mantissa, f"i{8 * dtype.word}")
+
+
+def _type(placed: Placed) -> str:
+    """A complex number is two floats in a row."""
+    dtype = placed.tensor.dtype
+    return f"[{placed.tensor.nbytes // dtype.word} x {_scalar(dtype)}]"
+
+
+def _definition(placed: Placed, facts: Facts, chunks: Iterable[Chunk]) -> Iterator[bytes]:
+    dtype, symbol = placed.tensor.dtype, placed.symbol
+    # A comdat lets the linker drop one of several arrays in a section of the same name.
+    comdat = placed.section is not None and facts.format == "elf"
+    yield f"\n${symbol} = comdat nodeduplicate".encode() if comdat else b""
+    yield f"\n@{symbol} = constant {_type(placed)} ".encode()
+    runs = literals.words(chunks, dtype, facts.byteorder)
+    if dtype.word == 1:
+        yield b'c"'
+        for run in runs:
+            yield literals.lines(literals.escaped(run, b"\\%02X", b'"\\'), len(run), b"", b"")
+        yield b'"'
+    else:
+        yield b"["
+        for number, run in enumerate(runs):
+            cells = literals.beside(
+                len(run), f", {_scalar(dtype)} ".encode(), _literals(run, dtype)
+            )
+            cells[0, 0] = ord(",") if number else ord(" ")
+            yield literals.lines(cells, literals.fitting(cells), b"\n  ", b"")
+        yield b"\n]"
+    section = sections.section_name(placed, facts)
+    yield f', section "{section}"{", comdat" * comdat}, align {placed.align}\n'.encode()
+
+
+def _literals(run: Array, dtype: DType) -> Array:
+    if not dtype.mantissa:
+        return literals.decimal(run, signed=True)
+    if dtype.word == 2:
+        prefix = b"0xR" if dtype.mantissa == 7 else b"0xH"
+        return literals.beside(len(run), prefix, literals.hexadecimal(run, 4))
+    if dtype.word == 4:  # written as the equal double; a cast would make a signalling NaN quiet
+        wide, floats = run.astype(np.uint64), run.view(np.float32)
+        nan = (
+            (wide >> np.uint64(31) << np.uint64(63))
+            | (wide << np.uint64(29))
+            | np.uint64(0x7FF << 52)
+        )
+        with np.errstate(invalid="ignore"):
+            run = np.where(np.isnan(floats), nan, floats.astype(np.float64).view(np.uint64))
+    return literals.beside(len(run), b"0x", literals.hexadecimal(run, 16))

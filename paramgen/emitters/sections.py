@@ -1,0 +1,30 @@
+"""Which section an array goes in, for the emitters that say so themselves."""
+
+from __future__ import annotations
+
+from paramgen.plan.model import Placed
+from paramgen.toolchain.facts import Facts
+
+
+def section_name(placed: Placed, facts: Facts) -> str:
+    """The section asked for, or one of the array's own. PARAMGEN_RODATA is the same rule in C."""
+    if facts.format == "macho":
+        return macho_section(placed.section or ".const")
+    if placed.section:
+        return placed.section
+    own = ".text.paramgen." if facts.avr else ".rdata$" if facts.format == "coff" else ".rodata."
+    return own + placed.symbol
+
+
+def macho_section(name: str) -> str:
+    return name if "," in name else f"__TEXT,__{name.lstrip('._')[:14]}"
+
+
+def alignment(placed: Placed, facts: Facts) -> int:
+    """AVR's data lies among code, which must start at an even address."""
+    return max(placed.align, 2) if facts.avr else placed.align
+
+
+def padding(placed: Placed, facts: Facts) -> int:
+    """The bytes that follow an array within its section."""
+    return placed.tensor.nbytes % 2 if facts.avr else 0

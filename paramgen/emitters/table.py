@@ -1,0 +1,84 @@
+"""The C file with the lookup table: the index, and the address of each row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from paramgen.emitters import ctext
+from paramgen.emitters.header import TVM_LOOKUP
+from paramgen.emitters.index import Index, build_index
+from paramgen.emitters.pieces import Stored
+from paramgen.plan.model import Plan
+
+
+def table(plan: Plan, stored: Mapping[str, Stored]) -> str:
+    lines = [
+        ctext.comment(f"{ctext.NOTICE} The lookup table of {plan.stem}."),
+        f'#include "{plan.stem}.h"\n',
+    ]
+    if not plan.has_table:
+        return "\n".join([*lines, "/* The manifest asks for none. */\n"])
+    if plan.target.packs:
+        declared = (line for placed in plan.tensors for line in ctext.declarations(placed, plan))
+        lines += [ctext.C_LINKAGE, *declared, ctext.END_C_LINKAGE]
+    index = build_index(plan)
+    lines += _index(plan, index, index.with_checksums(stored))
+    lines += _addresses(plan, index)
+    if plan.storage_ids is not None:
+        lines += _tvm_lookup(plan, plan.storage_ids)
+    return "\n".join(lines)
+
+
+def _rows(words: Sequence[int]) -> Iterator[str]:
+    for start in range(0, len(words), 8):
+        yield f"    {', '.join(map(hex, words[start : start + 8]))},"
+
+
+def _index(plan: Plan, index: Index, words: list[int]) -> Iterator[str]:
+    name = f"paramgen_index_{plan.name}"
+    yield f"PARAMGEN_RODATA({name})\nstatic const uint32_t {name}[{len(words)}] = {{"
+    yield "    /* Where each record is, then the names' hash table. */"
+    yield from _rows(words[: index.starts[0]])
+    ends = [*index.starts[1:], len(words)]
+    for row, start, end in zip(index.rows, index.starts, ends, strict=True):
+        yield f"    /* {row.symbol} */"
+        yield from _rows(words[start:end])
+    yield "};\n"
+
+
+def _addresses(plan: Plan, index: Index) -> Iterator[str]:
+    words, addresses = f"paramgen_index_{plan.name}", f"paramgen_addresses_{plan.name}"
+    sizes = ", ".join(f"{size}u" for size in (len(index.words), *index.sizes))
+    if ctext.may_be_avr(plan):
+        yield f"#ifdef __AVR__\nPARAMGEN_CODE({addresses})"
+        yield f"static uint32_t {addresses}(uint16_t row)\n{{\n    switch (row) {{"
+        for number, row in enumerate(index.rows):
+            yield f"    case {number}u: return PARAMGEN_ADDRESS({row.symbol});"
+        yield f"    default: return PARAMGEN_ADDRESS({words});\n    }}\n}}\n"
+        yield f"PARAMGEN_NEAR({plan.table}) const paramgen_table {plan.table} = {{"
+        yield f"    {sizes}, {addresses}\n}};\n#else"
+    yield f"static const void *const {addresses}[{len(index.rows)}] = {{"
+    yield from (f"    {row.symbol}," for row in index.rows)
+    yield f"}};\n\nconst paramgen_table {plan.table} = {{\n    {sizes},"
+    yield f"    {words}, {addresses}, NULL, NULL, NULL, NULL, 0, 0\n}};"
+    yield "#endif\n" if ctext.may_be_avr(plan) else ""
+
+
+def _tvm_lookup(plan: Plan, storage_ids: Mapping[int, int]) -> Iterator[str]:
+    yield f"""/* TVM's convention: type code 3 with the pointer, or 4 with NULL, and 0 either way. */
+PARAMGEN_CODE(_lookup_linked_param)
+{TVM_LOOKUP}
+{{
+    const int64_t key = *(const int64_t *)args;
+    const void *found;
+    (void)type_codes, (void)num_args, (void)handle;
+    switch (key < 0 || key > INT32_MAX ? -1 : (int32_t)key) {{"""
+    for key, number in sorted(storage_ids.items()):
+        yield f"    case {key}: found = {plan.tensors[number].symbol}; break;"
+    yield """    default: found = NULL; break;
+    }
+    *(void **)ret = (void *)(uintptr_t)found;
+    *ret_type_code = found ? 3 : 4;
+    return 0;
+}
+"""

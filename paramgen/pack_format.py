@@ -1,0 +1,58 @@
+"""The bytes of the index and of a pack, for their writers and their reader. See docs/pack-format.md."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, get_args
+
+from paramgen.tensor import Part
+
+MAGIC = b"PGGP"
+BYTE_ORDER_MARK = 0x01020304
+VERSION = 1
+LABEL_BYTES = 64
+PARTS: tuple[Part, ...] = get_args(Part)  # in the order of paramgen_part
+
+
+class Header(NamedTuple):
+    """The 32-bit words that start a pack."""
+
+    magic: int
+    byte_order_mark: int
+    version: int
+    index_crc: int  # from `schema` to the end of the index
+    schema: int
+    size: int
+    data_crc: int  # from the end of the index to the last word
+    alignment: int
+    words: int
+    rows: int
+    count_: int
+    seed: int
+    buckets: int
+    slots: int
+
+
+CHECKED_FROM = 4 * Header._fields.index("schema")
+LABEL_OFFSET = 4 * len(Header._fields)
+INDEX_OFFSET = LABEL_OFFSET + LABEL_BYTES
+
+# Bit fields, as (lowest bit, width).
+ENTRY = {"dtype": (0, 5), "ndim": (5, 4), "has_details": (9, 1), "record": (10, 22)}
+SUMMARY = {
+    "parts": (0, 7),
+    "encoded": (7, 1),
+    "axis_plus_1": (8, 4),
+    "index_bits": (12, 3),
+    "terms": (16, 4),
+}
+
+
+def join(fields: dict[str, tuple[int, int]], *values: int) -> int:
+    word = 0
+    for (low, _), value in zip(fields.values(), values, strict=True):
+        word |= value << low
+    return word
+
+
+def split(fields: dict[str, tuple[int, int]], word: int) -> list[int]:
+    return [word >> low & (1 << width) - 1 for low, width in fields.values()]

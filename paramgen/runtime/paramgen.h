@@ -1,0 +1,382 @@
+/* The paramgen runtime: finds and reads the tensors of a linked table or of a pack.
+ *
+ * Freestanding C99. It has no heap and no mutable state, so any function may be called from any
+ * thread or interrupt. Pointer arguments must not be NULL. After a failure, `out` is unspecified.
+ * On ELF targets each function has its own section, and --gc-sections drops those not called.
+ *
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef PARAMGEN_H
+#define PARAMGEN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PARAMGEN_RUNTIME_VERSION 1
+#define PARAMGEN_MAX_DIMS 10
+#define PARAMGEN_LABEL_BYTES 64
+
+#if (defined(__CHAR_BIT__) && __CHAR_BIT__ != 8) || !defined(UINT8_MAX)
+#error "paramgen needs 8-bit bytes, and char is wider on this target"
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Types ---------------------------------------------------------------------------------- */
+
+/* 16-bit floats are stored as their bits. paramgen_half is the native type, where there is one. */
+typedef uint16_t paramgen_float16;
+typedef uint16_t paramgen_bfloat16;
+typedef struct { paramgen_float16 re, im; } paramgen_complex32;
+typedef struct { float re, im; } paramgen_complex64;
+typedef struct { double re, im; } paramgen_complex128;
+
+#if defined(__GNUC__) && defined(__ARM_FP16_FORMAT_IEEE)
+#define PARAMGEN_HAS_HALF 1
+typedef __fp16 paramgen_half;
+#elif defined(__GNUC__) && defined(__FLT16_MANT_DIG__)
+#define PARAMGEN_HAS_HALF 1
+__extension__ typedef _Float16 paramgen_half;
+#endif
+
+/* X(constant, name, C type, kind, bits, fraction bits), in the order of their codes. */
+#define PARAMGEN_DTYPES(X)                                      \
+    X(BOOL, "bool", uint8_t, 'u', 8, 0)                         \
+    X(INT2, "int2", uint8_t, 'i', 2, 0)                         \
+    X(UINT2, "uint2", uint8_t, 'u', 2, 0)                       \
+    X(INT4, "int4", uint8_t, 'i', 4, 0)                         \
+    X(UINT4, "uint4", uint8_t, 'u', 4, 0)                       \
+    X(INT8, "int8", int8_t, 'i', 8, 0)                          \
+    X(UINT8, "uint8", uint8_t, 'u', 8, 0)                       \
+    X(INT16, "int16", int16_t, 'i', 16, 0)                      \
+    X(UINT16, "uint16", uint16_t, 'u', 16, 0)                   \
+    X(INT32, "int32", int32_t, 'i', 32, 0)                      \
+    X(UINT32, "uint32", uint32_t, 'u', 32, 0)                   \
+    X(INT64, "int64", int64_t, 'i', 64, 0)                      \
+    X(UINT64, "uint64", uint64_t, 'u', 64, 0)                   \
+    X(FLOAT8_E4M3FN, "float8_e4m3fn", uint8_t, 'f', 8, 3)       \
+    X(FLOAT8_E5M2, "float8_e5m2", uint8_t, 'f', 8, 2)           \
+    X(FLOAT16, "float16", paramgen_float16, 'f', 16, 10)        \
+    X(BFLOAT16, "bfloat16", paramgen_bfloat16, 'f', 16, 7)      \
+    X(FLOAT32, "float32", float, 'f', 32, 23)                   \
+    X(FLOAT64, "float64", double, 'f', 64, 52)                  \
+    X(COMPLEX32, "complex32", paramgen_complex32, 'c', 32, 10)  \
+    X(COMPLEX64, "complex64", paramgen_complex64, 'c', 64, 23)  \
+    X(COMPLEX128, "complex128", paramgen_complex128, 'c', 128, 52) \
+    X(Q7, "q7", int8_t, 'i', 8, 7)                              \
+    X(Q15, "q15", int16_t, 'i', 16, 15)                         \
+    X(Q31, "q31", int32_t, 'i', 32, 31)                         \
+    X(PALETTE, "palette", uint8_t, 'u', 0, 0)
+
+#define PARAMGEN_CODE_(constant, name, type, kind, bits, fraction) PARAMGEN_##constant,
+#define PARAMGEN_TYPE_(constant, name, type, kind, bits, fraction) typedef type paramgen_##constant##_;
+#define PARAMGEN_NAME_(constant, name, type, kind, bits, fraction) name,
+PARAMGEN_DTYPES(PARAMGEN_TYPE_)
+
+/* These three are plain integers, so that -fshort-enums cannot change a struct or a call. */
+typedef uint8_t paramgen_dtype;
+enum { PARAMGEN_DTYPES(PARAMGEN_CODE_) PARAMGEN_DTYPE_COUNT };
+
+typedef int paramgen_status;
+enum {
+    PARAMGEN_OK,
+    PARAMGEN_NOT_FOUND,        /* no such name, id or part */
+    PARAMGEN_OUT_OF_RANGE,     /* the range passes the tensor's end */
+    PARAMGEN_UNSUPPORTED,      /* the table has no names, or the tensor has no real values */
+    PARAMGEN_DAMAGED,          /* a checksum or the pack's structure is wrong */
+    PARAMGEN_READ_FAILED,      /* the read callback failed */
+    PARAMGEN_ERASED,           /* the flash is blank */
+    PARAMGEN_NOT_A_PACK,       /* something else is there */
+    PARAMGEN_WRONG_BYTE_ORDER, /* the pack is for another target */
+    PARAMGEN_WRONG_VERSION,    /* the pack's format is newer than this runtime */
+    PARAMGEN_WRONG_SCHEMA,     /* the pack's tensors are not those this firmware was built for */
+    PARAMGEN_MISALIGNED,       /* the pack's address is less aligned than its tensors */
+    PARAMGEN_TRUNCATED,        /* the pack is longer than `nbytes` */
+    PARAMGEN_INCOMPLETE        /* the pack's end was never written */
+};
+
+typedef uint8_t paramgen_part;
+enum {
+    PARAMGEN_SCALE,         /* float32, one per channel */
+    PARAMGEN_ZERO_POINT,    /* int32, one per channel */
+    PARAMGEN_PALETTE_TABLE, /* the values, one row per channel */
+    PARAMGEN_MULTIPLIER,    /* int32, one per channel */
+    PARAMGEN_SHIFT          /* int32, one per channel */
+};
+
+/* Copies `nbytes` from `offset` in a pack to `dst`, and returns 0 if it could. */
+typedef int (*paramgen_reader)(void *context, uint32_t offset, void *dst, size_t nbytes);
+
+struct paramgen_cursor_;
+
+/* A set of tensors. All fields are private. It must outlive the descriptors taken from it. */
+typedef struct paramgen_table {
+    uint32_t words_, rows_, count_, seed_, buckets_, slots_;
+#ifdef __AVR__
+    uint32_t (*locate_)(uint16_t row); /* far addresses are not constants in C */
+#else
+    const uint32_t *index_;
+    const void *const *addresses_;
+    const unsigned char *pack_;
+    uint32_t (*load_)(struct paramgen_cursor_ *, uint32_t at);
+    paramgen_reader read_;
+    void *context_;
+    uint32_t size_, crc_;
+#endif
+} paramgen_table;
+
+/* Describes one tensor. `name` and `data` are NULL where memory is not mapped (AVR, a pack behind
+ * a read callback): use paramgen_name and paramgen_read there. `name` is also NULL under
+ * `lookup: id`. */
+typedef struct paramgen_tensor {
+    const char *name;
+    const void *data;
+    uint32_t nbytes;
+    uint32_t crc32;
+    paramgen_dtype dtype;
+    uint8_t ndim;
+    uint32_t shape[PARAMGEN_MAX_DIMS]; /* as stored; only the first `ndim` are set */
+    const paramgen_table *table_;
+    uint32_t entry_, address_;
+} paramgen_tensor;
+
+/* How a tensor's stored elements stand for its values. */
+typedef struct paramgen_details {
+    int8_t axis;          /* the stored axis along which its parts vary, or -1 */
+    uint8_t element_bits; /* for a palette, of each index */
+    uint8_t logical_ndim; /* the shape before `layout`; without one, the stored shape */
+    uint32_t logical_shape[PARAMGEN_MAX_DIMS];
+    char layout[64]; /* "ohwi", "nChw8c"; "" without one */
+} paramgen_details;
+
+/* ---- Lookup: the time does not depend on the number of tensors ------------------------------ */
+
+paramgen_status paramgen_find(const paramgen_table *table, const char *name, paramgen_tensor *out);
+paramgen_status paramgen_get(const paramgen_table *table, uint32_t id, paramgen_tensor *out);
+
+/* A tensor's scales, palette and so on, as a tensor with no name. `out` may be `tensor`. */
+paramgen_status paramgen_get_part(const paramgen_tensor *tensor, paramgen_part part,
+                                  paramgen_tensor *out);
+paramgen_status paramgen_get_details(const paramgen_tensor *tensor, paramgen_details *out);
+
+/* ---- Reading, from any kind of memory ------------------------------------------------------- */
+
+/* Copies stored bytes. */
+paramgen_status paramgen_read(const paramgen_tensor *tensor, uint32_t offset, void *dst,
+                              size_t nbytes);
+
+/* Compares the CRC-32 of the stored bytes with the one from the build. */
+paramgen_status paramgen_check(const paramgen_tensor *tensor);
+
+/* Gives `count` elements from the `first`, in stored order, as the values that they stand for:
+ * looked up in the palette, less the zero point, times the scale. Complex tensors and GGUF blocks
+ * are PARAMGEN_UNSUPPORTED. The one multiplication is here, so that paramgen.c links without a
+ * floating-point library. */
+paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, float *dst,
+                                 size_t count, float (*multiply)(float, float));
+static inline float paramgen_multiply_(float a, float b) { return a * b; }
+static inline paramgen_status paramgen_read_floats(const paramgen_tensor *tensor, uint32_t first,
+                                                   float *dst, size_t count)
+{
+    return paramgen_decode_(tensor, first, dst, count, paramgen_multiply_);
+}
+
+/* Copies bytes from a tensor's symbol, with no table and no check of the range. */
+#ifdef __AVR__
+#define PARAMGEN_ADDRESS(symbol)                                                          \
+    (__extension__({                                                                      \
+        uint32_t far_;                                                                    \
+        __asm__("ldi %A0,lo8(%1)\n\tldi %B0,hi8(%1)\n\tldi %C0,hh8(%1)\n\tclr %D0"        \
+                : "=d"(far_) : "i"(&(symbol)));                                           \
+        far_;                                                                             \
+    }))
+void paramgen_copy_(void *dst, uint32_t address, size_t nbytes);
+#else
+#define PARAMGEN_ADDRESS(symbol) ((const unsigned char *)&(symbol))
+void paramgen_copy_(void *dst, const unsigned char *address, size_t nbytes);
+#endif
+#define PARAMGEN_READ_SYMBOL(symbol, offset, dst, nbytes) \
+    paramgen_copy_(dst, PARAMGEN_ADDRESS(symbol) + (offset), nbytes)
+
+/* ---- Typed access --------------------------------------------------------------------------- */
+
+#define PARAMGEN_ANY 0xFFFFFFFFu /* in place of a size that may be anything */
+
+/* The data, if the tensor has this dtype and shape and is in mapped memory; otherwise NULL.
+ * A scalar's shape is given as 1. */
+const void *paramgen_data(const paramgen_tensor *tensor, paramgen_dtype dtype, size_t ndim,
+                          const uint32_t *shape);
+const void *paramgen_find_data(const paramgen_table *table, const char *name, paramgen_dtype dtype,
+                               size_t ndim, const uint32_t *shape);
+
+/* const float *w = PARAMGEN_FIND_AS(&kws_tensors, "fc.weight", FLOAT32, 10, 64);
+ * const int8_t *q = PARAMGEN_DATA_AS(&tensor, INT8, PARAMGEN_ANY, 3); */
+#define PARAMGEN_FIND_AS(table, name, dtype, ...)                                       \
+    ((const paramgen_##dtype##_ *)paramgen_find_data(table, name, PARAMGEN_##dtype,     \
+                                                     PARAMGEN_SHAPE_(__VA_ARGS__)))
+#define PARAMGEN_DATA_AS(tensor, dtype, ...)                                            \
+    ((const paramgen_##dtype##_ *)paramgen_data(tensor, PARAMGEN_##dtype,               \
+                                                PARAMGEN_SHAPE_(__VA_ARGS__)))
+#define PARAMGEN_SHAPE_(...) \
+    sizeof((const uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t), (const uint32_t[]){__VA_ARGS__}
+
+/* ---- Helpers -------------------------------------------------------------------------------- */
+
+/* Of one element: 0 for a palette or an unknown dtype, and in bytes also for packed types. */
+unsigned paramgen_element_bits(paramgen_dtype dtype);
+size_t paramgen_element_size(paramgen_dtype dtype);
+
+uint32_t paramgen_element_count(const paramgen_tensor *tensor);
+
+/* The elements between neighbours along an axis. */
+uint32_t paramgen_stride(const paramgen_tensor *tensor, unsigned axis);
+
+int paramgen_same_shape(const paramgen_tensor *a, const paramgen_tensor *b);
+
+/* The name, or a line such as "fc.weight int8[10x64] 640 bytes". Like snprintf, both write at most
+ * `size` bytes, end them with a NUL, and return the length of the whole text. */
+size_t paramgen_name(const paramgen_tensor *tensor, char *dst, size_t size);
+size_t paramgen_describe(const paramgen_tensor *tensor, char *dst, size_t size);
+
+/* The manifest's spelling; "?" for an unknown dtype. */
+#ifdef __AVR__
+/* A plain string is in RAM on AVR, so only a program that calls this pays for the names. */
+static inline const char *paramgen_dtype_name(paramgen_dtype dtype)
+{
+    const char *const names[] = {PARAMGEN_DTYPES(PARAMGEN_NAME_)};
+    return dtype < PARAMGEN_DTYPE_COUNT ? names[dtype] : "?";
+}
+#else
+const char *paramgen_dtype_name(paramgen_dtype dtype);
+
+/* ---- Packs ---------------------------------------------------------------------------------- */
+
+/* Opens the pack that lies within `nbytes` at `pack`, with no copy. `schema` is the header's
+ * <NAME>_TENSORS_SCHEMA. Checks everything but the tensors' data, in time proportional to the
+ * index. No content can make the runtime read outside the `nbytes`, as long as the pack does not
+ * change while it is open. After a failure `out` is an empty table.
+ *
+ * Checksums catch accidents. Authenticity is the bootloader's job. */
+paramgen_status paramgen_open(paramgen_table *out, const void *pack, size_t nbytes,
+                              uint32_t schema);
+
+/* The same, for flash that is not mapped. Every later call on the table goes through `read`. */
+paramgen_status paramgen_open_reader(paramgen_table *out, paramgen_reader read, void *context,
+                                     uint32_t nbytes, uint32_t schema);
+
+/* Checks every byte that paramgen_open did not. Call it before a new pack is put to use. */
+paramgen_status paramgen_check_pack(const paramgen_table *pack);
+
+/* The label that the pack was given. */
+paramgen_status paramgen_pack_label(const paramgen_table *pack, char dst[PARAMGEN_LABEL_BYTES]);
+#endif
+
+#ifdef __cplusplus
+}
+
+#if __cplusplus >= 201103L || defined(_MSVC_LANG)
+extern "C++" {
+namespace paramgen {
+
+struct float16 { paramgen_float16 bits; };
+struct bfloat16 { paramgen_bfloat16 bits; };
+
+template <typename T> struct element;
+#define PARAMGEN_ELEMENT_(type, first, second) \
+    template <> struct element<type> { enum { dtype = PARAMGEN_##first, also = PARAMGEN_##second }; };
+PARAMGEN_ELEMENT_(bool, BOOL, BOOL)
+PARAMGEN_ELEMENT_(int8_t, INT8, Q7)
+PARAMGEN_ELEMENT_(int16_t, INT16, Q15)
+PARAMGEN_ELEMENT_(int32_t, INT32, Q31)
+PARAMGEN_ELEMENT_(int64_t, INT64, INT64)
+PARAMGEN_ELEMENT_(uint8_t, UINT8, UINT8)
+PARAMGEN_ELEMENT_(uint16_t, UINT16, UINT16)
+PARAMGEN_ELEMENT_(uint32_t, UINT32, UINT32)
+PARAMGEN_ELEMENT_(uint64_t, UINT64, UINT64)
+PARAMGEN_ELEMENT_(float16, FLOAT16, FLOAT16)
+PARAMGEN_ELEMENT_(bfloat16, BFLOAT16, BFLOAT16)
+PARAMGEN_ELEMENT_(float, FLOAT32, FLOAT32)
+PARAMGEN_ELEMENT_(double, FLOAT64, FLOAT64)
+PARAMGEN_ELEMENT_(paramgen_complex32, COMPLEX32, COMPLEX32)
+PARAMGEN_ELEMENT_(paramgen_complex64, COMPLEX64, COMPLEX64)
+PARAMGEN_ELEMENT_(paramgen_complex128, COMPLEX128, COMPLEX128)
+#ifdef PARAMGEN_HAS_HALF
+PARAMGEN_ELEMENT_(paramgen_half, FLOAT16, FLOAT16)
+#endif
+
+/* The data, or nullptr, as with paramgen_data. With no sizes, only the dtype is checked. */
+template <typename T, typename... Sizes> const T *data(const paramgen_tensor &tensor, Sizes... sizes)
+{
+    const uint32_t shape[] = {static_cast<uint32_t>(sizes)..., 0};
+    if (tensor.dtype != element<T>::dtype && tensor.dtype != element<T>::also) return nullptr;
+    if (sizeof...(sizes) == 0) return static_cast<const T *>(tensor.data);
+    return static_cast<const T *>(paramgen_data(&tensor, tensor.dtype, sizeof...(sizes), shape));
+}
+
+/* const float *w = paramgen::find<float>(kws_tensors, "fc.weight", 10, 64); */
+template <typename T, typename... Sizes>
+const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
+{
+    paramgen_tensor tensor;
+    return paramgen_find(&table, name, &tensor) ? nullptr : data<T>(tensor, sizes...);
+}
+
+} /* namespace paramgen */
+}
+#endif
+#endif
+
+/* ---- For generated files -------------------------------------------------------------------- */
+
+/* Left undefined where the compiler does not say. */
+#if defined(__BYTE_ORDER__) && defined(__ORDER_BIG_ENDIAN__)
+#define PARAMGEN_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+#elif defined(__IAR_SYSTEMS_ICC__) && defined(__LITTLE_ENDIAN__)
+#define PARAMGEN_BIG_ENDIAN (!__LITTLE_ENDIAN__)
+#elif (defined(__CC_ARM) && defined(__BIG_ENDIAN)) || defined(__big_endian__)
+#define PARAMGEN_BIG_ENDIAN 1
+#elif defined(__CC_ARM) || defined(__little_endian__) || defined(_MSC_VER) || defined(__SDCC)
+#define PARAMGEN_BIG_ENDIAN 0
+#endif
+
+/* On AVR an ordinary read of these symbols would silently read RAM. GNU C has address spaces that
+ * make it right; in ISO C and C++ the type is incomplete, so that it does not compile. */
+#ifndef __AVR__
+#define PARAMGEN_ARRAY(type, symbol, count) extern const type symbol[count]
+#define PARAMGEN_VALUE(type, symbol) extern const type symbol
+#elif defined(__FLASH) && !defined(__cplusplus) && !defined(__STRICT_ANSI__)
+#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
+#ifdef __AVR_HAVE_ELPM__
+#define PARAMGEN_VALUE(type, symbol) extern const __memx type symbol
+#else
+#define PARAMGEN_VALUE(type, symbol) extern const __flash type symbol
+#endif
+#else
+#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)
+#define PARAMGEN_VALUE(type, symbol) extern const struct paramgen_use_PARAMGEN_READ_SYMBOL symbol
+#endif
+
+/* Sections of their own for one function, one array, and one small array that AVR keeps below
+ * 64 KiB. Large arrays go after the code there, so as not to push other PROGMEM data past it. */
+#if defined(__GNUC__) && defined(__ELF__)
+#define PARAMGEN_CODE(name) __attribute__((section(".text." #name)))
+#else
+#define PARAMGEN_CODE(name)
+#endif
+#if defined(__AVR__)
+#define PARAMGEN_RODATA(name) __attribute__((section(".text.paramgen." #name), aligned(2)))
+#define PARAMGEN_NEAR(name) __attribute__((section(".progmem.data." #name)))
+#elif defined(__GNUC__) && defined(__ELF__)
+#define PARAMGEN_RODATA(name) __attribute__((section(".rodata." #name)))
+#elif defined(__MINGW32__)
+#define PARAMGEN_RODATA(name) __attribute__((section(".rdata$" #name)))
+#else
+#define PARAMGEN_RODATA(name)
+#endif
+#ifndef PARAMGEN_NEAR
+#define PARAMGEN_NEAR(name) PARAMGEN_RODATA(name)
+#endif
+
+#endif

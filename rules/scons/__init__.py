@@ -1,0 +1,194 @@
+"""The SCons tool: `env.Tool(paramgen.scons_tool)`. docs/scons.md is its manual.
+
+PARAMGEN_TARGET   the manifest's target; needed if it has several
+PARAMGEN_EMIT     object (default), c, asm or llvm
+PARAMGEN_DIR      the folder for generated files
+PARAMGEN_LABEL    a pack's label
+PARAMGEN_HEX      the address for a pack in Intel HEX
+PARAMGENCOMSTR    what to print in place of each command
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import SCons.Builder
+import SCons.Errors
+import SCons.Node
+import SCons.Util
+
+from paramgen.emitters import output_names
+from paramgen.errors import Error
+
+from .step import COMPILER, Step
+
+_COMPILE_DATA = {
+    ".S": f"{COMPILER} -w -I ${{SOURCE.dir}} -c $SOURCE -o $TARGET",
+    ".ll": f"{COMPILER} -w -c -x ir $SOURCE -o $TARGET",
+}
+_GNU_TOOLS = {
+    "CXX": "g++",
+    "AS": "as",
+    "AR": "ar",
+    "RANLIB": "ranlib",
+    "OBJCOPY": "objcopy",
+    "SIZE": "size",
+}
+
+
+def generate(env: Any) -> None:
+    for method in (Params, ParamTargets, ParamPack, ParamVerify):
+        env.AddMethod(method)
+
+
+def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
+    """The objects for a manifest, the runtime's included. Its header goes on the include path."""
+    local, node = env.Override(overrides), _file(env, manifest)
+    emit = local.subst("$PARAMGEN_EMIT") or "object"
+    with _user_errors():
+        names = output_names(node.name, emit)
+    request = node, local.get("PARAMGEN_TARGET"), emit, repr(overrides)
+    for owner, earlier, objects in node.fs.Top.attributes.__dict__.setdefault("paramgen", []):
+        if owner is env and earlier == request:
+            return objects
+        if owner is env and output_names(earlier[0].name, emit).header == names.header:
+            raise SCons.Errors.UserError(
+                f"this environment already has a {names.header}, from {earlier[0]}; "
+                "give each variant its own with env.Clone()"
+            )
+    folder = _folder(local, node)
+    files = [folder.File(f"./{name}") for name in names.all()]
+    step = Step(local, node, folder, "build", "-q", "--emit", emit, "-o", folder)
+    env.Precious(step.declare(files))  # an unchanged header keeps its time
+    env.Prepend(CPPPATH=[folder])
+
+    _, table, data, *_, runtime = files
+    if data.suffix != ".o":
+        data = _compile(local, data)
+    runtime = _compile(local, runtime)
+    runtime.attributes.paramgen_runtime = True
+    _link_one_runtime(env)
+    objects = SCons.Node.NodeList([_compile(local, table), data, runtime])
+    node.fs.Top.attributes.paramgen.append((env, request, objects))
+    return objects
+
+
+def ParamTargets(env: Any, manifest: Any) -> dict[str, Any]:
+    """A clone of the environment for each of a manifest's targets, with its toolchain."""
+    from paramgen.manifest import read_manifest
+
+    with _user_errors():
+        node = _file(env, manifest).srcnode().rfile()
+        targets = read_manifest(os.path.relpath(node.get_abspath())).targets
+    clones = {}
+    for name, target in targets.items():
+        clone = clones[name] = env.Clone()
+        clone["PARAMGEN_TARGET"] = name
+        if target.compiler:
+            if "msvc" in clone["TOOLS"]:
+                clone = clones[name] = clone.Clone(tools=["gcc", "g++", "gnulink", "ar"])
+                clone.Replace(CCFLAGS=[], LINKFLAGS=[], OBJSUFFIX=".o")
+            clone["CC"] = _literal(target.compiler)
+            found = not clone.WhereIs(target.compiler[0]) and shutil.which(target.compiler[0])
+            if found:  # SCons' own PATH is a short default
+                clone.AppendENVPath("PATH", os.path.dirname(found))
+        if target.toolchain:
+            for variable, tool in _GNU_TOOLS.items():
+                clone[variable] = _literal([target.prefix + tool])
+        elif not target.compiler and name != "host":
+            clone["CC"] = _NoCompiler(f"{target.at['']}: error: target {name!r}")
+        clone.Append(CCFLAGS=_flags(clone, "CCFLAGS", target.flags))
+        clone.Append(LINKFLAGS=_flags(clone, "LINKFLAGS", target.flags + target.link_flags))
+    return clones
+
+
+def ParamPack(env: Any, target: Any, manifest: Any, **overrides: Any) -> Any:
+    """A pack of a manifest's tensors."""
+    local, pack = env.Override(overrides), _file(env, target)
+    arguments = ["-q", "-o", pack, f"--label={local.get('PARAMGEN_LABEL', '')}"]
+    if local.get("PARAMGEN_HEX") is not None:
+        arguments.append(f"--hex={local['PARAMGEN_HEX']}")
+    return Step(local, _file(env, manifest), pack.dir, "pack", *arguments).declare([pack])
+
+
+def ParamVerify(env: Any, manifest: Any, image: Any, **overrides: Any) -> Any:
+    """A step that fails unless a linked image holds the manifest's tensors."""
+    node, image = _file(env, manifest), _file(env, image)
+    stamp = image.dir.File(f"./{image.name}.{node.name}.verified")
+    step = Step(env.Override(overrides), node, image.dir, "verify", image, "--stamp", stamp)
+    return step.declare([stamp], [image])
+
+
+@contextmanager
+def _user_errors() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise SCons.Errors.UserError(f"\n{error}") from None
+
+
+class _NoCompiler:
+    """Stands for $CC, and fails only if that target is really built."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+
+    def __call__(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
+        raise SCons.Errors.UserError(f"{self._subject} needs a `toolchain` or `cc`, or set its CC")
+
+
+def _file(env: Any, given: Any) -> Any:
+    return env.arg2nodes(given, env.fs.File)[0].disambiguate()
+
+
+def _literal(words: Any) -> list[str]:
+    return [word.replace("$", "$$") for word in words]
+
+
+def _flags(env: Any, variable: str, words: Any) -> Any:
+    """Flags to append. A variable that is one string first becomes a list of its words."""
+    if isinstance(env.get(variable), str):
+        env[variable] = SCons.Util.CLVar(env[variable])
+    return _literal(words)
+
+
+def _folder(env: Any, manifest: Any) -> Any:
+    """A folder that no other call has: each variant gets its own outputs."""
+    here = env.Dir(".")
+    default = "paramgen" if here.srcnode() is not here else "build/paramgen"
+    parent = env.Dir(env.get("PARAMGEN_DIR") or default)
+    name = "-".join(filter(None, [os.path.splitext(manifest.name)[0], env.get("PARAMGEN_TARGET")]))
+    name = re.sub(r"[^\w.-]", "_", name)
+    folder, number = parent.Dir(name), 1
+    while folder.File("paramgen.h").has_builder():
+        number += 1
+        folder = parent.Dir(f"{name}-{number}")
+    return folder
+
+
+def _compile(env: Any, source: Any) -> Any:
+    target = source.dir.File(f"./{source.name}{env.subst('$OBJSUFFIX') or '.o'}")
+    if source.suffix in _COMPILE_DATA:
+        return env.Command(target, source, _COMPILE_DATA[source.suffix])[0]
+    return env.Object(target, source)[0]
+
+
+def _link_one_runtime(env: Any) -> None:
+    """Each manifest's objects include the runtime, so the linking builders keep only the first."""
+    for name in ("Program", "StaticLibrary"):
+        builder = env["BUILDERS"].get(name)
+        if builder is not None and _one_runtime not in env.Flatten([builder.emitter]):
+            emitter = SCons.Builder.ListEmitter([_one_runtime])
+            if builder.emitter:
+                emitter.insert(0, builder.emitter)
+            builder.emitter = emitter
+
+
+def _one_runtime(target: Any, source: Any, env: Any) -> tuple[Any, Any]:
+    runtimes = [i for i, node in enumerate(source) if hasattr(node.attributes, "paramgen_runtime")]
+    return target, [node for i, node in enumerate(source) if i not in runtimes[1:]]

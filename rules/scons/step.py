@@ -1,0 +1,184 @@
+"""One run of paramgen as a step of an SCons build: its inputs, its signature and its command."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import SCons.Action
+import SCons.Node.FS
+import SCons.Scanner
+import SCons.Subst
+
+from paramgen import installed
+
+from .digests import Digests
+
+COMPILER = "$CC $CFLAGS $CCFLAGS $_CCCOMCOM"
+
+
+class Step:
+    """Runs `paramgen VERB MANIFEST ARGUMENTS` in a process of its own, so that -j scales.
+
+    Weights that the build makes are ordinary dependencies. The others are not nodes at all:
+    their digests are part of the action's signature.
+    """
+
+    def __init__(self, env: Any, manifest: Any, folder: Any, verb: str, *arguments: Any) -> None:
+        self._env, self._manifest, self._verb, self._arguments = env, manifest, verb, arguments
+        self._target = env.get("PARAMGEN_TARGET") or None
+        self._record = folder.File(".digests.json")
+        self._digests = _digests(self._record.get_abspath())
+        self._signed: str | None = None
+
+    def declare(self, targets: Sequence[Any], sources: Sequence[Any] = ()) -> Any:
+        action = SCons.Action.Action(_run, _describe, varlist=["PARAMGEN_SIGNATURE"])
+        nodes = self._env.Command(
+            targets,
+            [self._manifest, *sources],
+            action,
+            target_scanner=SCons.Scanner.ScannerBase(self._scan),
+            source_scanner=None,
+            PARAMGEN_SIGNATURE=self._signature,
+            PARAMGEN_STEP=self,
+        )
+        self._env.Clean(nodes, self._record)
+        for node in nodes:
+            self._hash_once(node)
+        return nodes
+
+    def _hash_once(self, node: Any) -> None:
+        if type(node) is SCons.Node.FS.File:
+            node.__class__ = _DigestedFile
+            node.attributes.paramgen_digests = self._digests
+
+    def _node(self, name: str) -> Any:
+        return _real(self._manifest.dir.Entry(name if os.path.isabs(name) else f"./{name}"))
+
+    def _inputs(self) -> dict[str, Any]:
+        manifest = _real(self._manifest).get_abspath()
+
+        def locate(name: str) -> str:
+            return str(self._node(name).get_abspath())
+
+        def compute() -> list[str]:
+            from paramgen.pipeline import Job, list_inputs
+
+            return list_inputs(Job(manifest, self._target, locate=locate))
+
+        def basis(names: list[str]) -> list[str]:
+            return [_own_digest(), *map(self._digests.digest, [manifest, *map(locate, names)])]
+
+        names = self._digests.remember(f"inputs of {self._target}:{manifest}", compute, basis)
+        return {name: self._node(name) for name in names}
+
+    def _scan(self, node: Any, env: Any, path: object) -> list[Any]:
+        made = [node.disambiguate() for node in self._inputs().values() if node.has_builder()]
+        for each in made:
+            self._hash_once(each)
+        return made
+
+    def _signature(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
+        if self._signed:
+            return self._signed
+        words = env.subst_list(COMPILER, SCons.Subst.SUBST_SIG, target, source)[0]
+        programs = (env.WhereIs(str(word)) for word in env.subst_list("$CC")[0])
+        facts = [
+            _own_digest(),
+            self._verb,
+            self._target,
+            [word for word in self._arguments if isinstance(word, str)],
+            list(map(str, words)),
+            [self._digests.digest(program) for program in programs if program],
+            [
+                (name, self._digests.digest(node.get_abspath()))
+                for name, node in self._inputs().items()
+                if not node.has_builder()
+            ],
+        ]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    def describe(self) -> str:
+        target = f" -t {self._target}" if self._target else ""
+        return f"paramgen {self._verb} {_real(self._manifest).get_path(self._top)}{target}"
+
+    @property
+    def _top(self) -> Any:
+        return self._manifest.fs.Top
+
+    def run(self, target: Any, source: Any, env: Any) -> int:
+        # Signed first: weights that change while this runs must not pass for built.
+        self._signed = self._signature(target, source, env, True)
+
+        def text(word: Any) -> str:
+            return word if isinstance(word, str) else os.path.join(".", word.get_path(self._top))
+
+        manifest = _real(self._manifest)
+        start = (
+            f"import sys; sys.path[0] = {os.path.dirname(installed.PACKAGE)!a}; "
+            f"sys.path += {sys.path!a}; from paramgen.cli import run; run()"
+        )
+        words = [sys.executable, "-c", start, self._verb, manifest.get_path(self._top)]
+        words += map(text, self._arguments)
+        words += [f"--target={self._target}"] if self._target else []
+        for name, node in self._inputs().items():
+            if node is not manifest.dir.Entry(name if os.path.isabs(name) else f"./{name}"):
+                words += ["--input", os.path.join(".", name), text(node)]
+        # The compiler's words go through the shell, exactly as they do when SCons compiles.
+        compiler = env.subst_list(COMPILER, SCons.Subst.SUBST_CMD, target, source)[0]
+        escaped = SCons.Subst.escape_list(compiler, env.get("ESCAPE", str))
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        variables = {
+            key: os.pathsep.join(map(str, env.Flatten([value])))
+            for key, value in env["ENV"].items()
+        }
+        line = " ".join([join([*words, "--cc"]), *escaped])
+        return subprocess.call(line, shell=True, env=variables, cwd=self._top.get_abspath())
+
+
+def _run(target: Any, source: Any, env: Any) -> int:
+    return int(env["PARAMGEN_STEP"].run(target, source, env))
+
+
+def _describe(target: Any, source: Any, env: Any) -> str:
+    return str(env.subst("$PARAMGENCOMSTR", 0, target, source) or env["PARAMGEN_STEP"].describe())
+
+
+def _real(node: Any) -> Any:
+    """The node that the build makes, or else its source outside the variant folder."""
+    if node.has_builder():
+        return node
+    source = node.srcnode()
+    if source.has_builder() or os.path.exists(source.get_abspath()):
+        return source
+    return source.disambiguate().rfile() if source.fs.Top.getRepositories() else source
+
+
+class _DigestedFile(SCons.Node.FS.File):  # type: ignore[misc]
+    """A file that may be large, and so is hashed only when it has changed."""
+
+    __slots__ = ()
+
+    def get_max_drift_csig(self) -> str | None:
+        return self.attributes.paramgen_digests.digest(self.get_abspath()) or None
+
+
+@cache
+def _digests(path: str) -> Digests:
+    return Digests(path, may_write=SCons.Action.execute_actions)
+
+
+@cache
+def _own_digest() -> str:
+    """Of paramgen itself: an upgrade changes it, and where it is installed does not."""
+    digest = hashlib.sha256()
+    for path in installed.own_files():
+        with open(path, "rb") as file:
+            digest.update(file.read())
+    return digest.hexdigest()
