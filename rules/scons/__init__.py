@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import SCons.Builder
 import SCons.Errors
 import SCons.Node
 import SCons.Util
@@ -182,13 +181,19 @@ def _link_one_runtime(env: Any) -> None:
     """Each manifest's objects include the runtime, so the linking builders keep only the first."""
     for name in ("Program", "StaticLibrary"):
         builder = env["BUILDERS"].get(name)
-        if builder is not None and _one_runtime not in env.Flatten([builder.emitter]):
-            emitter = SCons.Builder.ListEmitter([_one_runtime])
-            if builder.emitter:
-                emitter.insert(0, builder.emitter)
-            builder.emitter = emitter
+        if builder is not None and not isinstance(builder.emitter, _OneRuntime):
+            builder.emitter = _OneRuntime(builder.emitter)
 
 
-def _one_runtime(target: Any, source: Any, env: Any) -> tuple[Any, Any]:
-    runtimes = [i for i, node in enumerate(source) if hasattr(node.attributes, "paramgen_runtime")]
-    return target, [node for i, node in enumerate(source) if i not in runtimes[1:]]
+class _OneRuntime:
+    """Goes after a builder's own emitter."""
+
+    def __init__(self, earlier: Any) -> None:
+        self._earlier = earlier
+
+    def __call__(self, target: Any, source: Any, env: Any) -> tuple[Any, Any]:
+        if self._earlier:
+            target, source = self._earlier(target, source, env)
+        nodes = env.arg2nodes(source)
+        spare = [i for i, n in enumerate(nodes) if hasattr(n.attributes, "paramgen_runtime")][1:]
+        return target, [node for i, node in enumerate(nodes) if i not in spare]
