@@ -12,14 +12,15 @@ from paramgen.tensor import Tensor
 _PREFIX = "m"  # any prefix gives the same clashes
 _LONG, _SHORT = 80, 40  # a name over the first length is cut to the second
 _MOST_GLOBS = 300  # every build tries each of them on every name
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 # Who has a C name: a file's number, a tensor's name in that file, and its symbol.
 Holder = tuple[int, str, str]
 
 
 def literal(name: str) -> str:
-    """A glob for this text. What YAML cannot hold becomes `?`."""
-    return re.sub("[\0\ud800-\udfff]", "?", re.sub(r"[*?[]", r"[\g<0>]", name))
+    """A glob for this text. What a manifest cannot hold is matched as none of the rest."""
+    return _UNWRITABLE.sub("[!\1-\ud7ff\ue000-\U0010ffff]", re.sub(r"[*?[]", r"[\g<0>]", name))
 
 
 class Namer:
@@ -104,4 +105,4 @@ def _pattern(name: str, all_names: Sequence[str]) -> str:
                 return pattern
     if name == "<<":  # as a key, YAML's merge
         return "<[<]"
-    return literal(name) if re.search("[\0\ud800-\udfff]", name) else name
+    return literal(name) if _UNWRITABLE.search(name) else name

@@ -38,11 +38,13 @@ def read(source: Source) -> list[Tensor]:
     check_count(len(header))
     ranges = []
     for name, entry in header.items():
-        match entry:
-            case {"dtype": str(code), "shape": list(sizes), "data_offsets": [int(low), int(high)]}:
-                ranges.append((low, high, name, code, checked_shape(sizes)))
-            case _:
-                raise Error(f"{name!r} lacks a valid dtype, shape or data_offsets; {_AGAIN}")
+        try:
+            code, sizes, (low, high) = entry["dtype"], entry["shape"], entry["data_offsets"]
+        except (KeyError, TypeError, ValueError):
+            code = sizes = low = high = None
+        if (type(code), type(sizes), type(low), type(high)) != (str, list, int, int):
+            raise Error(f"{name!r} lacks a valid dtype, shape or data_offsets; {_AGAIN}")
+        ranges.append((low, high, name, code, checked_shape(sizes)))
     ranges.sort(key=lambda entry: entry[:2])
     tensors, end = [], 0
     for low, high, name, code, shape in ranges:

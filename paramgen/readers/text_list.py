@@ -14,7 +14,8 @@ from paramgen.tensor import Shape, Tensor, show_shape
 
 # A bracket that starts a line or follows `=` or `array(`, and holds a number. `x[3]` is not one.
 _OPENING = re.compile(
-    r"(?:^|[=(])[ \t]*(?P<bracket>[\[{])[\s\[{(]{,999}(?:[-+\N{MINUS SIGN}]?(?:\.?\d|inf|nan))",
+    r"(?:^|[=(])[ \t]*(?P<bracket>[\[{])[\s\[{(]*"
+    r"(?P<number>[-+\N{MINUS SIGN}]?(?:\.?\d|inf|nan))?",
     re.MULTILINE | re.IGNORECASE,
 )
 _NUMBER_LINE = re.compile(r"^[ \t,;]*[-+]?\.?\d[-+\d \t.,;eExXa-fA-F]*[\]}]?[,;]?$", re.MULTILINE)
@@ -35,8 +36,12 @@ def is_bracketed(text: str) -> bool:
     if "[" not in text and "{" not in text:
         return False
     row = _NUMBER_LINE.search(text)
-    opening = _OPENING.search(text, 0, row.end() if row else len(text))
-    return opening is not None
+    return _opening(text, 0, row.end() if row else len(text)) is not None
+
+
+def _opening(text: str, start: int, end: int) -> int | None:
+    found = (each for each in _OPENING.finditer(text, start, end) if each["number"])
+    return next((each.start("bracket") for each in found), None)
 
 
 def read(text: str, path: str) -> list[Tensor]:
@@ -44,8 +49,7 @@ def read(text: str, path: str) -> list[Tensor]:
     parser = _Parser(text, path)
     found: list[tuple[str, list[Number], Shape]] = []
     at = 0
-    while opening := _OPENING.search(text, at):
-        start = opening.start("bracket")
+    while (start := _opening(text, at, len(text))) is not None:
         parser.check_outside(at, start)
         variable = _VARIABLE.search(text[max(at, start - 200) : start])
         numbers: list[Number] = []

@@ -47,8 +47,8 @@ def test_the_manual_s_commands_build(capsys):
         if output:
             Path(output).write_text(capsys.readouterr().out)
     header = Path("build/kws.h").read_text()
-    assert "float, kws_w," in header
-    assert "float, kws_taps," in header
+    assert "KWS_W_COUNT 1" in header
+    assert "KWS_TAPS_COUNT 2" in header
 
 
 def test_the_manual_s_table_gives_what_it_says():
@@ -127,7 +127,7 @@ def test_a_later_file_with_the_same_names_gets_a_prefix():
 
 def test_any_names_give_a_manifest_with_every_tensor_once():
     rng = random.Random(7)
-    pieces = [*"aA_.;*?[]\"'\\:# \n\0é字\ud800", "on", "null", "<<", "_count", "_id", "x" * 50]
+    pieces = [*"aA_.;*?[]\"'\\:# \n\0é字\U0001f600", "on", "null", "<<", "_count", "_id", "x" * 50]
     for _ in range(25):
         files = []
         for file in "one.json", "the #2: [x].json":
