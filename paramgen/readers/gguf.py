@@ -58,10 +58,12 @@ def _alignment(cursor: Cursor, pairs: int) -> int:
     steps = 0
     while pending:
         kind, count = pending.pop()
-        steps += count if kind == "s" else 1
-        if steps > _MOST_VALUES or len(pending) > limits.NESTING:
+        steps += 1
+        ahead = count if kind in ("pair", "a", "s") else 0
+        if steps + ahead > _MOST_VALUES or len(pending) > limits.NESTING:
             raise Error(f"its metadata has over {_MOST_VALUES:,} values, or is damaged")
         if kind == "s":
+            steps += count
             for _ in range(count):
                 cursor.read(int.from_bytes(cursor.read(8), "little"))
         elif kind not in ("pair", "a"):

@@ -15,7 +15,8 @@ from paramgen.stream import Data
 # From an offset and a size to those bytes of something.
 Span = Callable[[int, int], Data]
 
-MOST_STEPS = 4_000_000  # a tensor takes about 35
+MOST_STEPS = 3_000_000  # a tensor takes about 35
+_MOST_OBJECTS = 400_000  # and up to five of these
 
 
 class Global(str):
@@ -88,6 +89,7 @@ class _Machine:
         self._span = span
         self._stack: list[Any] = []
         self._marks: list[int] = []
+        self._objects = 0
         self.persistent: list[Object] = []
 
     def run(self) -> Any:
@@ -132,12 +134,12 @@ class _Machine:
             stack.append(tuple(self._marked()))
         elif code in (b"R", b"\x81", b"\x92"):  # REDUCE, NEWOBJ, NEWOBJ_EX
             maker, args, *keywords = self._pop(3 if code == b"\x92" else 2)
-            stack.append(_call(maker, (args, *keywords) if keywords else args))
+            stack.append(self._object(maker, (args, *keywords) if keywords else args))
         elif code == b"Q":  # BINPERSID
-            stack.append(_call(None, stack.pop()))
+            stack.append(self._object(None, stack.pop()))
             self.persistent.append(stack[-1])
         elif code in (b"}", b"\x8f"):  # EMPTY_DICT, EMPTY_SET
-            stack.append(Object("dict" if code == b"}" else "set"))
+            stack.append(self._object(Global("dict" if code == b"}" else "set"), ()))
         elif code == b"]":  # EMPTY_LIST
             stack.append([])
         elif code in (b"s", b"u"):  # SETITEM, SETITEMS
@@ -156,7 +158,7 @@ class _Machine:
             stack.append(Global(".".join(names)[:200]))
         elif code == b"o":  # OBJ
             maker, *args = self._marked()
-            stack.append(_call(maker, tuple(args)))
+            stack.append(self._object(maker, tuple(args)))
         elif code == b"\x91":  # FROZENSET
             stack.append(self._marked())
         elif code in (b"0", b"1"):  # POP, POP_MARK
@@ -183,6 +185,9 @@ class _Machine:
     def _line(self) -> str:
         return self._cursor.line().decode(errors="replace")
 
-
-def _call(maker: Any, args: Any) -> Object:
-    return Object(maker if type(maker) is Global else "", args if type(args) is tuple else (args,))
+    def _object(self, maker: Any, args: Any) -> Object:
+        self._objects += 1
+        if self._objects > _MOST_OBJECTS:
+            raise Error(f"its pickle has over {_MOST_OBJECTS:,} objects; save the state dict alone")
+        name = maker if type(maker) is Global else ""
+        return Object(name, args if type(args) is tuple else (args,))

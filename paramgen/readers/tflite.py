@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 from paramgen import limits
@@ -20,6 +21,7 @@ _TYPES = (  # by TensorType
 )
 _BLOCKWISE = 2  # in QuantizationDetails
 _MOST_SLOTS = 4 * limits.TENSORS  # constants and activations together
+_MOST_MAPPED = 16 << 20
 
 # Field numbers, for what the library has no accessor for.
 _BUFFER_DATA = 0
@@ -30,19 +32,28 @@ _BLOCK_SCALES, _BLOCK_ZERO_POINTS, _BLOCK_SIZE, _BLOCK_SHAPE = range(4)
 
 def read(source: Source) -> list[Tensor]:
     model = parse(source)
-    tensors, slots, name_bytes = [], 0, 0
-    for subgraph in range(model.SubgraphsLength()):
-        graph = model.Subgraphs(subgraph)
-        slots += 1 + graph.TensorsLength()
-        if slots > _MOST_SLOTS:
-            raise Error(f"it has more than {_MOST_SLOTS:,} constants and activations; split it")
-        for index in range(graph.TensorsLength()):
-            if tensor := _constant(source, model, graph, index):
-                tensors.append(tensor)
-                name_bytes += len(tensor.name)  # many tensors can point at one long name
-                if name_bytes > limits.HEADER_BYTES:
-                    raise Error(f"its names are over the limit of {limits.HEADER_BYTES >> 20} MiB")
+    tensors, name_bytes, mapped = [], 0, 0
+    for graph, index in _slots(model):
+        if tensor := _constant(source, model, graph, index):
+            tensors.append(tensor)
+            name_bytes += len(tensor.name)  # many tensors can point at one long name
+            if name_bytes > limits.HEADER_BYTES:
+                raise Error(f"its names are over the limit of {limits.HEADER_BYTES >> 20} MiB")
+            # Reading a buffer's size can map megabytes around it, which count as our memory.
+            mapped += tensor.nbytes
+            if mapped > _MOST_MAPPED and hasattr(mmap, "MADV_DONTNEED"):
+                model._tab.Bytes.madvise(mmap.MADV_DONTNEED)
+                mapped = 0
     return tensors
+
+
+def _slots(model: Any) -> Iterator[tuple[Any, int]]:
+    count = 0
+    for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
+        count += 1 + graph.TensorsLength()
+        if count > _MOST_SLOTS:
+            raise Error(f"it has more than {_MOST_SLOTS:,} constants and activations; split it")
+        yield from ((graph, index) for index in range(graph.TensorsLength()))
 
 
 def parse(source: Source) -> Any:

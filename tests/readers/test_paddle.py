@@ -113,13 +113,16 @@ def test_a_bomb_in_place_of_a_shape_is_not_printed(saved):
     [
         (b")" + b"\x85" * 5000, "nested more than 64 deep"),
         (b"N0" * 9000, "over 9,999 steps"),
+        (b"}" * 100, "over 99 objects"),
         (b"\x8e" + b"\xff" * 8, "truncated"),
         (b"j\xff\xff\xff\x7f", "damaged"),
         (b"\x82\x01", "not an opcode"),
     ],
+    ids=["deep", "long", "many objects", "huge bytes", "no such memo", "extension"],
 )
 def test_hostile_pickles_are_refused(tmp_path, monkeypatch, body, words):
     monkeypatch.setattr(pickles, "MOST_STEPS", 9999)
+    monkeypatch.setattr(pickles, "_MOST_OBJECTS", 99)
     (tmp_path / "m.pdparams").write_bytes(b"\x80\x04" + body + b".")
     with pytest.raises(Error, match=words):
         read(tmp_path / "m.pdparams")
