@@ -6,12 +6,24 @@ import subprocess
 import sys
 import tracemalloc
 import zlib
+from pathlib import Path
 
+import gguf
 import numpy as np
 import pytest
 
+import paramgen
 from paramgen.errors import Error
-from tests.support.model_files import WRITERS, assert_holds, content, read
+from tests.support.model_files import (
+    WRITERS,
+    Storage,
+    assert_holds,
+    content,
+    read,
+    torch_save,
+    torch_tensor,
+    write_gguf,
+)
 
 every_format = pytest.mark.parametrize("name", WRITERS)
 SMALL = {"a.w": np.arange(300, dtype="f4").reshape(3, 100), "b.w": np.arange(5, dtype="i1")}
@@ -113,3 +125,20 @@ def test_real_files_match_their_own_library(corpus, folder):
             assert tensor.name == name or not name
             assert (tensor.dtype.name, "x".join(map(str, tensor.shape))) == (dtype, shape)
             assert f"{zlib.crc32(content(tensor)):08x}" == crc
+
+
+def test_the_manifest_in_the_docs_loads(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    (tmp_path / "m.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
+    weights, kind = (
+        np.linspace(-1, 1, 64, dtype="f4").reshape(2, 32),
+        gguf.GGMLQuantizationType.Q8_0,
+    )
+    blocks = gguf.quantize(weights, kind)
+    saved = {"epoch": 1, "state_dict": {"fc.weight": torch_tensor(Storage("0", weights))}}
+    torch_save(tmp_path / "checkpoint.pth", saved)
+    name = "token_embd.weight"
+    write_gguf(tmp_path / "model.gguf", {}, lambda file: file.add_tensor(name, blocks, None, kind))
+    tensors = paramgen.load(tmp_path / "m.yaml")
+    assert tensors["fc.weight"].tobytes() == weights.tobytes()
+    assert tensors[name].tobytes() == gguf.dequantize(blocks, kind).astype("<f2").tobytes()
