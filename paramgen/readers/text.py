@@ -28,7 +28,7 @@ def read(source: Source) -> list[Tensor]:
     original = contents(source)
     if "\0" in original:
         raise Error('it is not UTF-8 text; if it is UTF-16 ("Unicode text"), save it as UTF-8')
-    text = _without_comments(original, source.path)
+    text = _cleaned(original, source.path)
     if not text_list.is_bracketed(text):
         return [text_table.read(text, original, source)]
     if source.columns is not None:
@@ -40,7 +40,7 @@ def _plain_table(source: Source) -> Tensor | None:
     original = contents(source, lines=2 * SAMPLE)
     if "\0" in original or "/*" in original:
         return None
-    head = _without_comments(original, source.path)
+    head = _cleaned(original, source.path)
     return None if text_list.is_bracketed(head) else text_table.read_plain(head, original, source)
 
 
@@ -55,8 +55,10 @@ def contents(source: Source, lines: int | None = None) -> str:
         return "".join(islice(file, lines)) if lines else file.read()
 
 
-def _without_comments(text: str, path: str) -> str:
-    """The text with its comments blanked, and every line where it was."""
+def _cleaned(text: str, path: str) -> str:
+    """The text without comments and the spaces that group digits, every line where it was."""
+    if not text.isascii():
+        text = re.sub(r"(?<=\d)[\xa0\u202f](?=\d{3})", "", text)
 
     def blank(comment: re.Match[str]) -> str:
         if comment["end"] == "":

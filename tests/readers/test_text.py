@@ -109,6 +109,7 @@ def test_several_lists_take_their_variables_names(write):
         ("18446744073709551615,0xFFFFFFFFFFFFFFFE", [2**64 - 1, 2**64 - 2]),
         ("1.0\n9.007199254740993000e+15\n", [1, 2**53 + 1]),
         ("[9007199254740993]", [2**53 + 1]),
+        ("1\xa0000\n2\u202f000\n", [1000, 2000]),
         ("-0\n1\n", [-0.0, 1.0]),
         ("inf\n-Inf\n1\n", [np.inf, -np.inf, 1.0]),
         ("NaN\n1\n", [np.nan, 1.0]),
