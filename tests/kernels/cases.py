@@ -77,6 +77,15 @@ def every_layer():
     return model, names
 
 
+def documented():
+    """A model that suits docs/cmsis-nn.md: op0 is a convolution, and op11 is fully connected."""
+    model = Model(1)
+    for _ in range(11):
+        model.conv((1, 9, 8, 2), (4, 3, 2, 2), stride=(2, 1), function=RELU)
+    model.dense((1, 20), 12, per_channel=False)
+    return model
+
+
 def words(corpus):
     """Inputs for kws_ref_model.tflite: a real recording's features, then those with noise."""
     real = np.load(corpus / "numpy/keyword_spotting_int8_6.pyc.npy").reshape(1, 49, 10, 1)
@@ -112,10 +121,12 @@ def _record(corpus):
     model, names = every_layer()
     with tempfile.TemporaryDirectory() as folder:
         outputs = invoke(model.save(Path(folder, "layers.tflite")), model.samples())
+        shown = invoke(documented().save(Path(folder, "kws.tflite")), documented().samples())
     record = {
         name: values if "softmax" in name else checksum(values)
         for name, values in zip(names, outputs, strict=True)
     }
+    record["documented"] = [checksum(shown[0]), checksum(shown[11])]
     spotted = [invoke(corpus / "tflite/kws_ref_model.tflite", [word]) for word in words(corpus)]
     record["kws logits"] = [outputs[-2] for outputs in spotted]
     record["kws softmax"] = [outputs[-1] for outputs in spotted]

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 # The statement in layers.h for each kernel: the first whose words are in the kernel's name.
 STATEMENTS = {
     "convolve_wrapper_s16": "CONV16",
@@ -21,7 +19,7 @@ STATEMENTS = {
 def main_for(header):
     """For a manifest named `net`, whose tensors `x0`, `x1`... are the inputs, in order of use."""
     macros = dict(re.findall(r"^#define (\w+) +(.*)$", header, re.MULTILINE))
-    samples = iter(re.findall(r"\b(net_x\d+)\[", header))
+    samples = (f"net_x{number}" for number in re.findall(r"NET_X(\d+)_ID", header))
     outputs, lines = {}, []
 
     def source(op, name):
@@ -45,16 +43,9 @@ def main_for(header):
             f"PRINT({outputs[op]}, {size});",
         ]
     body = "\n    ".join([*lines, "return 0;"])
-    return f'#include "layers.h"\n#include "net.h"\n\nint main(void)\n{{\n    {body}\n}}\n'
-
-
-def write_project(folder, model, samples):
-    """The manifest for a model's file and an array for each of its inputs."""
-    np.savez(folder / "x.npz", **{f"x{index}": values for index, values in enumerate(samples)})
-    manifest = folder / "net.yaml"
-    manifest.write_text(f"tensors:\n- {{file: '{model}', kernels: cmsis-nn}}\n- file: x.npz\n")
-    return manifest
+    return f'#include "layers.h"\n#include "m.h"\n\nint main(void)\n{{\n    {body}\n}}\n'
 
 
 def numbers(printed):
-    return [[int(word) for word in line.split()] for line in printed.splitlines()]
+    lines = [line for line in printed.splitlines() if not line.startswith("qemu-")]  # its warnings
+    return [[int(word) for word in line.split()] for line in lines]

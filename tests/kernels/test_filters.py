@@ -9,6 +9,8 @@ from scipy import signal
 
 from paramgen.errors import Error
 from tests.kernels.planned import blocks, planned
+from tests.support.platforms import STRICT
+from tests.support.tools import run
 
 SIGNAL = np.random.default_rng(1).uniform(-0.2, 0.2, 2000)
 DESIGNS = {
@@ -19,6 +21,15 @@ DESIGNS = {
     "notch": signal.tf2sos(*signal.iirnotch(0.12, 10)),
     "tiny gain": signal.butter(6, 0.05, output="sos"),
 }
+DECLARATIONS = """\
+#include "m.h"
+#define BLOCK 32
+typedef int16_t q15_t;
+typedef struct { int unused; } arm_fir_instance_q15, arm_biquad_casd_df1_inst_q15;
+int arm_fir_init_q15(arm_fir_instance_q15 *, uint16_t, const q15_t *, q15_t *, uint32_t);
+void arm_biquad_cascade_df1_init_q15(arm_biquad_casd_df1_inst_q15 *, uint8_t, const q15_t *,
+                                     q15_t *, int8_t);
+"""
 
 
 def entry(folder, keys):
@@ -189,6 +200,16 @@ def test_the_biquad_recipe(designed):
     stored = planned(designed, blocks("filters.md", "yaml")[1]).arrays
     for name, sos in ("lowpass", DESIGNS["lowpass"]), ("dc_block", [1, -1, 0, 1, -0.995, 0]):
         assert np.abs(through_biquads(stored, name) - signal.sosfilt(sos, SIGNAL)).max() < 3e-3
+
+
+@pytest.mark.parametrize("recipe", [0, 1])
+def test_the_calls_in_the_recipes_compile(designed, project, recipe):
+    project.write(blocks("filters.md", "yaml")[recipe]).build()
+    (designed / "calls.c").write_text(
+        f"{DECLARATIONS}void start(void)\n{{\n{blocks('filters.md', 'c')[recipe]}}}\n"
+    )
+    run(f"gcc {STRICT} -Iout -c calls.c", designed)
+    assert (designed / "calls.o").exists()
 
 
 @pytest.mark.parametrize("symmetric", [True, False])

@@ -4,14 +4,13 @@
 #define LAYERS_H
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "arm_nnfunctions.h"
 
 static int64_t scratch[4096];
 static const cmsis_nn_context scratch_context = {scratch, sizeof scratch};
 
-#define CHECK(call) if ((call) != ARM_CMSIS_NN_SUCCESS) puts("a kernel failed"), exit(1)
+#define CHECK(call) if ((call) != ARM_CMSIS_NN_SUCCESS) puts("a kernel failed")
 
 #define WEIGHTED(OP, op, Params, PARAMS, Quant, context, bias, input, output)                    \
     do {                                                                                         \

@@ -1,6 +1,6 @@
 /* MLPerf Tiny's keyword spotter and anomaly detector, from paramgen's output alone. */
 #include "layers.h"
-#include "tiny.h"
+#include "m.h"
 
 static int8_t a[TINY_KWS_OP0_OUTPUT_SIZE], b[TINY_KWS_OP0_OUTPUT_SIZE];
 
