@@ -1,0 +1,21 @@
+# A compiler launcher: `cmake -P record.cmake -- COMPILER FLAGS... -o OBJECT -c SOURCE` compiles,
+# and writes the flags to OBJECT.flags. The llvm emitter asks Clang for its module flags with them.
+
+cmake_policy(VERSION 3.21)
+set(command "[==[${CMAKE_ARGV4}]==]")
+set(flags "")
+set(previous "")
+math(EXPR last "${CMAKE_ARGC} - 1")
+foreach(i RANGE 5 ${last})
+  set(word "${CMAKE_ARGV${i}}")
+  string(APPEND command " [==[${word}]==]")
+  if(previous STREQUAL "-o")
+    set(object "${word}")
+  elseif(NOT word MATCHES "^-(o|c|MD|MT|MF)$" AND NOT previous MATCHES "^-(c|MT|MF)$")
+    string(REGEX REPLACE "[\\\"]" "\\\\\\0" escaped "${word}")
+    string(APPEND flags "\"${escaped}\"\n")
+  endif()
+  set(previous "${word}")
+endforeach()
+file(WRITE "${object}.flags" "${flags}")
+cmake_language(EVAL CODE "execute_process(COMMAND ${command} COMMAND_ERROR_IS_FATAL ANY)")
