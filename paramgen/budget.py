@@ -1,12 +1,76 @@
-"""Fails a build whose tensors do not fit."""
+"""Fails a build whose tensors do not fit. Without a budget, nothing is imported or counted."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from paramgen.emitters.pieces import Stored
+from paramgen.errors import Error, nearest
+from paramgen.manifest.model import Manifest, Target
 from paramgen.plan.model import Plan
 
+if TYPE_CHECKING:
+    from paramgen.audit.flash import Region
 
-def check_budget(plan: Plan, stored: Mapping[str, Stored]) -> None:
-    pass
+_LISTED = 5
+
+
+def check_sections(manifest: Manifest, target: Target) -> None:
+    """A budget for a section that nothing goes in would guard nothing."""
+    for budget in target.budget:
+        if budget.section is None:
+            continue
+        from paramgen.audit.flash import RODATA, covers
+
+        options = [entry.options for entry in manifest.entries]
+        for each in manifest.targets.values():
+            if budget in each.budget:  # a top-level budget need only serve one of its targets
+                options += (override.options for override in each.overrides)
+        used = [RODATA, *(each.section for each in options if each.section)]
+        if not any(covers(budget.section, section) for section in used):
+            raise Error(
+                f"there is a budget for {budget.section}, but no tensor has that `section`; "
+                + nearest(budget.section, used),
+                budget.at,
+            )
+
+
+def check_budget(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> None:
+    if not plan.target.budget:
+        return
+    from paramgen.audit.flash import account
+
+    flash = account(plan, stored, packed)
+    subject = f"{'the pack of ' * packed}target {plan.target.name!r}"
+    over = [
+        Error(_excess(subject, region, region.budget.size), region.budget.at)
+        for region in (flash.whole, *flash.regions)
+        if region.budget and region.total > region.budget.size
+    ]
+    if over:
+        raise Error("\n".join([over[0].message, *map(str, over[1:])]), over[0].at)
+
+
+def _excess(subject: str, region: Region, limit: int) -> str:
+    sizes: Counter[str] = Counter()
+    for cost in region.costs:
+        sizes[cost.owner.tensor.name] += cost.nbytes
+    largest = sizes.most_common(_LISTED)
+    rows = [(size, repr(name)) for name, size in largest]
+    others = len(sizes) - len(largest)
+    rows += [
+        (sizes.total() - sum(size for _, size in largest), f"{others:,} more"),
+        (region.table + region.names, "the lookup table"),
+        (region.padding, "padding"),
+    ]
+    width, excess = len(f"{region.total:,}"), region.total - limit
+    where = f" in {region.section}" if region.section else ""
+    return "\n".join(
+        [
+            f"{subject} takes {region.total:,} bytes{where}, {excess:,} over its budget of "
+            f"{limit:,}; raise `budget`, or shrink the largest with `dtype` or `exclude`:",
+            *(f"  {size:>{width},}  {what}" for size, what in rows if size),
+        ]
+    )

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from paramgen import installed, readers
-from paramgen.budget import check_budget
+from paramgen.budget import check_budget, check_sections
 from paramgen.emitters import RUNTIME, output_names
 from paramgen.emitters.ctext import NOTICE
 from paramgen.emitters.header import header
@@ -43,6 +43,7 @@ class Built(NamedTuple):
 def plan_job(job: Job, needs_compiler: bool = False) -> Plan:
     manifest = read_manifest(job.manifest)
     target = choose_target(manifest, job.target)
+    check_sections(manifest, target)
     facts = find_facts(target, job.toolchain, needs_compiler)
     return make_plan(manifest, target, facts, Inputs(job.locate or beside(job.manifest)))
 
@@ -57,7 +58,7 @@ def build(
     names = output_names(job.manifest, emit)
     plan = plan_job(job, needs_compiler=emit != "c")
     paths = {name: os.path.join(folder, name) for name in names.all()}
-    _check_ours(job, plan, paths)
+    check_ours(job, plan, paths)
     pieces = Pieces(plan, linked_arrays(plan), progress)
     with Staging(plan.stem) as staging:
         for name in RUNTIME:
@@ -87,14 +88,17 @@ def pack(
     from paramgen.emitters.pack import write_pack
 
     plan = plan_job(job)
-    _check_ours(job, plan, {"": path})
+    check_ours(job, plan, {"": path})
     with Staging(plan.stem) as staging:
         stage_depfile(staging, depfile, [path], job, plan)
         out = staging.open(path)
         if hex_address is None:
-            return Built(plan, write_pack(plan, label, out, progress), [path])
+            stored = write_pack(plan, label, out, progress)
+            check_budget(plan, stored, packed=True)
+            return Built(plan, stored, [path])
         converter, image, text = require("intelhex", "hex").IntelHex(), BytesIO(), StringIO()
         stored = write_pack(plan, label, image, progress)
+        check_budget(plan, stored, packed=True)
         align = max(4, *(placed.align for placed in plan.arrays()))
         if hex_address % align or not 0 <= hex_address <= 2**32 - len(image.getbuffer()):
             raise Error(
@@ -117,7 +121,7 @@ def stage_depfile(
         staging.open(path).write(depfile(targets, inputs))
 
 
-def _check_ours(job: Job, plan: Plan, outputs: Mapping[str, str]) -> None:
+def check_ours(job: Job, plan: Plan, outputs: Mapping[str, str]) -> None:
     """An output must not take the place of an input, or of a source file that a person wrote."""
     inputs = {os.path.realpath(path) for path in (job.manifest, *plan.inputs.values())}
     for name, path in outputs.items():

@@ -1,0 +1,1 @@
+"""What is in flash, what converting it cost, and whether a linked image really holds it."""

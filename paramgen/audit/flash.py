@@ -1,0 +1,109 @@
+"""Counts the flash that a plan takes, for budgets and reports alike. Nothing here needs numpy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from paramgen.emitters import sections
+from paramgen.emitters.index import build_index
+from paramgen.emitters.pieces import Stored
+from paramgen.manifest.model import Budget, Target
+from paramgen.pack_format import INDEX_OFFSET
+from paramgen.plan.model import Placed, Plan
+
+RODATA = ".rodata"  # stands for the toolchain's read-only data, whatever it calls that
+
+
+class Cost(NamedTuple):
+    """The bytes that one array adds."""
+
+    owner: Placed  # the tensor that it is, or goes with
+    array: Placed
+    nbytes: int  # 0 if it shares an earlier array's
+    padding: int
+
+
+class Region(NamedTuple):
+    """What goes in one section or, with no section, in all of them."""
+
+    section: str | None
+    costs: Sequence[Cost]
+    table: int  # the lookup table without its names; in a pack, the header too
+    names: int
+    padding: int
+    budget: Budget | None
+
+    @property
+    def total(self) -> int:
+        return sum(cost.nbytes for cost in self.costs) + self.table + self.names + self.padding
+
+
+class Flash(NamedTuple):
+    whole: Region
+    regions: Sequence[Region]
+
+
+def covers(name: str, section: str) -> bool:
+    """As in a linker script's `*(.qspi .qspi.*)`."""
+    return f"{section}.".startswith(f"{name}.")
+
+
+def region_of(section: str | None, target: Target) -> str:
+    """The section towards which an array counts."""
+    known = [RODATA, *(budget.section for budget in target.budget if budget.section)]
+    asked = section or RODATA
+    return max((name for name in known if covers(name, asked)), key=len, default=asked)
+
+
+def account(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> Flash:
+    """Lays the arrays in `stored` out in its order, as a linker does, or else as a pack does."""
+    budgets = {budget.section: budget for budget in plan.target.budget}
+    arrays = {array.symbol: (owner, array) for owner, array in _owned(plan)}
+    costs: dict[str, list[Cost]] = {name: [] for name in (RODATA, *budgets) if name}
+    table, names = _table_bytes(plan, packed)
+    ends = {RODATA: table + names - 4 if packed else 0}  # a pack's last word follows its data
+    for symbol, outcome in stored.items():
+        owner, array = arrays[symbol]
+        region = region_of(array.section, plan.target)
+        cost = Cost(owner, array, 0, 0)
+        if not outcome.same_as:
+            run = RODATA if packed else region
+            end = ends.get(run, 0)
+            gap = -end % sections.alignment(array, plan.facts) + sections.padding(array, plan.facts)
+            cost = Cost(owner, array, array.tensor.nbytes, gap)
+            ends[run] = end + cost.nbytes + gap
+        costs.setdefault(region, []).append(cost)
+    before_table = -ends[RODATA] % 4 if table and not plan.facts.avr else 0
+    regions = []
+    for name, each in costs.items():
+        padding = sum(cost.padding for cost in each)
+        extra = (table, names, padding + before_table) if name == RODATA else (0, 0, padding)
+        if each or any(extra) or name in budgets:
+            regions.append(Region(name, each, *extra, budgets.get(name)))
+    everything = [cost for region in regions for cost in region.costs]
+    padding = sum(region.padding for region in regions)
+    return Flash(Region(None, everything, table, names, padding, budgets.get(None)), regions)
+
+
+def _owned(plan: Plan) -> Iterator[tuple[Placed, Placed]]:
+    for placed in plan.tensors:
+        for array in (placed, *placed.companions.values()):
+            yield placed, array
+
+
+def _table_bytes(plan: Plan, packed: bool) -> tuple[int, int]:
+    """The bytes of the lookup table apart from the tensors' names, and of those names."""
+    if not (packed or plan.has_table):
+        return 0, 0
+    index = build_index(plan)
+    rows, pointer = len(index.rows), plan.facts.pointer_bytes
+    if packed:
+        around = INDEX_OFFSET + 4 * (rows + 2)
+    elif plan.facts.avr:  # a `case` of a function stands in for each address
+        around = 24 + pointer + 12 * (rows + 1)
+    else:  # the addresses and the paramgen_table
+        around = pointer * rows + 32 + 6 * pointer
+    names = sum(len(placed.tensor.name.encode()) + 1 for placed in plan.tensors)
+    names *= plan.target.lookup == "name"
+    return 4 * len(index.words) + around - names, names

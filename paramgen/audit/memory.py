@@ -1,0 +1,114 @@
+"""Whether an array of a linked image lies where the manifest asks, and outside RAM.
+
+An ELF file has no memory map. What is RAM follows from load addresses and from where the
+program's variables are, unless a budget's `origin` says that an address is flash.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from paramgen.audit.flash import RODATA, covers, region_of
+from paramgen.audit.image import Image, Section, Segment, Symbol
+from paramgen.manifest.model import Budget, Target
+
+_VARIABLES = (".data", ".bss", ".sdata", ".sbss")
+_COMMON = (RODATA, ".text")
+_MERGED = (*_COMMON, ".progmem", ".srodata")  # what ordinary scripts gather into those
+_PAGE, _NEAR = 4096, 256
+
+
+class Memory:
+    def __init__(self, image: Image, target: Target) -> None:
+        self._image = image
+        self._target = target
+        self._ram = _ram(image)
+
+    def problems(self, at: Symbol, asked: str | None, align: int) -> Iterator[tuple[str, str]]:
+        """Each kind of fault in an array's place, and the rest of a sentence about the array."""
+        section = self._image.section_at(*at)
+        if section is None or section.offset is None:
+            yield (
+                "unloaded",
+                f"is at {at.address:#x}, but the image holds no bytes for it; take NOLOAD off "
+                "its section, and give the image itself rather than its debug file",
+            )
+            return
+        where = f"{at.address:#x} in {section.name}"
+        region = self.region(asked)
+        inside = bool(
+            region
+            and region.origin is not None
+            and 0 <= at.address - region.origin <= region.size - at.size
+        )
+        if how := self._in_ram(at.address, section, inside):
+            yield (
+                "ram",
+                f"{how}; make the linker script put {asked or RODATA} in flash or, if that "
+                "address is flash, give its `origin` in `budget`",
+            )
+        elif region and region.origin is not None and not inside:
+            cure = "correct the linker script or the `origin`"
+            if asked and not 0 <= at.address - region.origin < region.size:
+                cure = f"the linker script lacks {asked}, or puts it in another region"
+            last = region.origin + region.size - 1
+            yield (
+                "range",
+                f"takes {at.size:,} bytes from {where}, outside the range {region.origin:#x} to "
+                f"{last:#x} of the budget on line {region.at.line}; {cure}",
+            )
+        elif asked and not (inside and region and region.section) and self._strays(section, asked):
+            yield (
+                "section",
+                f"asks for section {asked}, but is at {where}; build again, or give {asked} an "
+                "output section in the linker script, or an `origin` in `budget`",
+            )
+        if at.address % align:
+            yield (
+                "alignment",
+                f"is misaligned: {where} is not a multiple of {align}; remove SUBALIGN or the "
+                "odd address from the linker script",
+            )
+
+    def region(self, asked: str | None) -> Budget | None:
+        """The budget that applies to a section."""
+        name = region_of(asked, self._target)
+        return next((each for each in self._target.budget if each.section in (None, name)), None)
+
+    def _in_ram(self, address: int, section: Section, is_flash: bool) -> str | None:
+        if is_flash and section.name not in _VARIABLES:
+            return None
+        where = f"{address:#x} in {section.name}"
+        segment = self._image.segment_at(address)
+        # Some linkers leave every load address zero.
+        if segment and segment.stored_at != segment.address and self._has_load_addresses():
+            stored = segment.stored_at + address - segment.address
+            return f"is copied to RAM: it is stored at {stored:#x}, but used at {where}"
+        # Flash that holds constructors' addresses among its code is marked writable too.
+        if segment in self._ram or (section.writable and not (segment and segment.executable)):
+            return f"is in RAM: {where} is writable memory, not read-only"
+        return None
+
+    def _has_load_addresses(self) -> bool:
+        return any(segment.stored_at for segment in self._image.segments)
+
+    def _strays(self, section: Section, asked: str) -> bool:
+        """A script may rename a section. It is lost if it is mixed with all else, or passed by."""
+        if covers(section.name, asked):
+            return False
+        if section.name in _COMMON:
+            return not asked.startswith(_MERGED)
+        return any(each.name == asked for each in self._image.sections)
+
+
+def _ram(image: Image) -> set[Segment]:
+    """The segments that hold variables, and those that adjoin them within a page."""
+    variables = {image.segment_at(s.address) for s in image.sections if s.name in _VARIABLES}
+    runs: list[list[Segment]] = []
+    last = 0
+    for segment in sorted(each for each in image.segments if each.size):
+        if not runs or segment.address - last > _NEAR or segment.address // _PAGE > last // _PAGE:
+            runs.append([])
+        runs[-1].append(segment)
+        last = max(last, segment.address + segment.size - 1)
+    return {segment for run in runs if variables.intersection(run) for segment in run}
