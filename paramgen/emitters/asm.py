@@ -53,7 +53,7 @@ def emit(
             offset += data.write(chunk)
     lines = [
         ctext.comment(f"{ctext.NOTICE} The data of {plan.stem}."),
-        "/* Assemble it through the C compiler, with this file's folder on the include path. */",
+        "/* Assemble it through the C compiler, with -Wa,-I and this file's folder. */",
         _PRELUDE + (_ELF_PRELUDE if facts.abi else ""),
         "/* Compiler caches do not look into the binary file, so its CRC-32 is here. */",
         f"    .set {'L' if facts.format == 'macho' else '.L'}checksum, 0x{crc:08X}",

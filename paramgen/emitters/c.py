@@ -136,6 +136,7 @@ def _floats(run: Array, mantissa: int, needs: set[bytes]) -> Array:
     digits = -(-mantissa // 4)
     cells = literals.beside(
         len(run),
+        b"(double)" * (bits == 64),
         negative[:, None] * np.uint8(ord("-")),
         b"0x",
         (exponent > 0).astype(np.uint8)[:, None] + np.uint8(ord("0")),
@@ -153,7 +154,7 @@ def _floats(run: Array, mantissa: int, needs: set[bytes]) -> Array:
             builtin = f"__builtin_nan{'' if payload & quiet else 's'}{'f' * (bits == 32)}"
             text = f'{builtin}("0x{payload & quiet - 1:X}")'
         else:
-            text = f"{'(double)' * (bits == 64)}PARAMGEN_INFINITY"
+            text = "(double)PARAMGEN_INFINITY" if bits == 64 else "PARAMGEN_INFINITY"
         texts.append(f"{'-' * sign}{text}".encode())
     return literals.patched(cells, special, texts)
 

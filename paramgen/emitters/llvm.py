@@ -53,7 +53,7 @@ def _module_facts(facts: Facts) -> list[bytes]:
     flags = [line for line in lines if line.startswith(b"!llvm.module.flags")]
     numbers = flags[0].partition(b"{")[2].strip().strip(b"}").split(b", ") if flags else []
     starts = (b"target ", *(number + b" =" for number in numbers))
-    return flags + [line for line in lines if line.startswith(starts)]
+    return [line for line in lines if line.startswith(starts)] + flags
 
 
 def _scalar(dtype: DType) -> str:

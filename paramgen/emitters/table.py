@@ -60,7 +60,7 @@ def _addresses(plan: Plan, index: Index) -> Iterator[str]:
     yield f"static const void *const {addresses}[{len(index.rows)}] = {{"
     yield from (f"    {row.symbol}," for row in index.rows)
     yield f"}};\n\nconst paramgen_table {plan.table} = {{\n    {sizes},"
-    yield f"    {words}, {addresses}, NULL, NULL, NULL, NULL, 0, 0\n}};"
+    yield f"    {words}, {addresses}, NULL, NULL, NULL, NULL, NULL, 0, 0\n}};"
     yield "#endif\n" if ctext.may_be_avr(plan) else ""
 
 

@@ -43,6 +43,7 @@ FORMATS = {
     "pnnx": Format(".param", "pnnx:read", side_files=True),
     "openvino": Format(".xml", "openvino:read", side_files=True),
     "paddle": Format(".pdparams", "paddle:read"),
+    "pack": Format(".pack", "pack:read", signature=rb"PGGP"),
     "json": Format(".json", "json:read"),
     "wav": Format(".wav", "wav:read", signature=rb"RIFF.{4}WAVE"),
     "image": Format(".png .bmp .jpg .jpeg .gif .tif .tiff .pbm .pgm .ppm .webp", "image:read"),

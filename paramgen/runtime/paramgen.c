@@ -109,19 +109,15 @@ static cursor *start(cursor *c, const paramgen_table *table)
     return c;
 }
 
-/* One word of the index; 0 on failure. */
+/* One word of the index; 0 on failure. A pack's own function checks the bounds. */
 PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word(cursor *c, uint32_t at)
 {
     const paramgen_table *table = c->table;
-    if (at >= FIELD(table, words_)) {
-        c->status = PARAMGEN_DAMAGED;
-        return 0;
-    }
 #ifdef __AVR__
     paramgen_copy_(&at, LOCATE(table, 0xFFFFu) + 4 * at, 4);
     return at;
 #else
-    return table->index_ ? LOAD(table->index_ + at) : table->load_(c, at);
+    return table->addresses_ ? LOAD(table->index_ + at) : table->load_(c, at);
 #endif
 }
 
@@ -145,17 +141,12 @@ static paramgen_status get_row(cursor *c, uint32_t row, paramgen_tensor *out)
     out->crc32 = word(c, at++);
     for (axis = 0; axis < ENTRY_NDIM(entry); axis++) out->shape[axis] = word(c, at++);
     out->name = NULL;
-    out->data = NULL;
 #ifdef __AVR__
+    out->data = NULL;
     out->address_ = LOCATE(table, (uint16_t)row);
 #else
     if (table->index_ && table->slots_) out->name = (const char *)(table->index_ + at);
-    if (table->addresses_) {
-        out->data = table->addresses_[row];
-    } else {
-        out->address_ = word(c, table->words_ - 1 - table->rows_ + row);
-        if (table->pack_) out->data = (const void *)((uintptr_t)table->pack_ + out->address_);
-    }
+    out->data = table->addresses_ ? table->addresses_[row] : table->place_(c, row, out);
 #endif
     return c->status;
 }
@@ -191,13 +182,18 @@ typedef struct __attribute__((packed, may_alias)) { uint32_t value; } loose_word
 #define WHOLE_WORD(text) partial_word(text, 4)
 #endif
 
+#ifdef __AVR__
+#define WORD_OF_NAME(c, at) word(c, at)
+#else
+#define WORD_OF_NAME(c, at) (table->index_ ? LOAD(table->index_ + (at)) : table->load_(c, at))
+#endif
+
 PARAMGEN_CODE(paramgen_find)
 paramgen_status paramgen_find(const paramgen_table *table, const char *name, paramgen_tensor *out)
 {
     const unsigned char *text = (const unsigned char *)name, *end = text;
     const uint32_t seed = FIELD(table, seed_), buckets = FIELD(table, buckets_);
     uint32_t hash = seed, at;
-    size_t rest;
     cursor c;
     paramgen_status status;
 
@@ -215,23 +211,16 @@ paramgen_status paramgen_find(const paramgen_table *table, const char *name, par
     hash *= seed;
     at = hashed(start(&c, table), hash, buckets, 0);
     at = hashed(&c, hash * (at * HASH_SPREAD + seed), FIELD(table, slots_), buckets);
-    if (at >= FIELD(table, count_)) return PARAMGEN_DAMAGED;
-    if ((status = get_row(&c, at, out)) != PARAMGEN_OK) return status;
+    if ((status = paramgen_get(table, at, out)) != PARAMGEN_OK) return status;
 
     /* A stored name is padded with NULs, so no comparison goes past its end. */
-    rest = (size_t)(end - text) - 1;
-    at = ENTRY_NAME(out->entry_);
-#ifndef __AVR__
-    if (out->name) {
-        const uint32_t *stored = table->index_ + at;
-        const unsigned char *const stop = text + (rest & ~(size_t)3);
-        for (; text != stop && LOAD(stored) == WHOLE_WORD(text); text += 4) stored++;
-        at = (uint32_t)(stored - table->index_);
-        rest = (size_t)(end - text) - 1;
-    }
-#endif
-    for (; word(&c, at++) == partial_word(text, rest < 4 ? rest : 4); text += 4, rest -= 4) {
-        if (rest < 4) return c.status;
+    for (at = ENTRY_NAME(out->entry_);; at++, text += 4) {
+        const uint32_t stored = WORD_OF_NAME(&c, at);
+        if (end - text <= 4) {
+            if (stored == partial_word(text, (size_t)(end - text))) return c.status;
+            break;
+        }
+        if (stored != WHOLE_WORD(text)) break;
     }
     return c.status ? c.status : PARAMGEN_NOT_FOUND;
 }
@@ -549,7 +538,7 @@ static uint32_t element(cursor *c, const paramgen_tensor *tensor, unsigned bits,
     raw.u64 = 0;
     status = paramgen_read(tensor, (index >> 3) * bits + (skip >> 3), &raw, (shift + bits + 7) >> 3);
     if (status) c->status = status == PARAMGEN_OUT_OF_RANGE ? PARAMGEN_DAMAGED : status;
-    *high = (uint32_t)(raw.u64 >> 32);
+    *high = bits == 64 ? (uint32_t)(raw.u64 >> 32) : 0;
     if (bits >= 16) return bits == 16 ? raw.u16 : bits == 32 ? raw.u32 : (uint32_t)raw.u64;
     if (tensor->dtype == PARAMGEN_PALETTE) { /* most significant bit first */
         return ((uint32_t)raw.u8[0] << 8 | raw.u8[1]) >> (16 - shift - bits) & ((1u << bits) - 1);
@@ -685,11 +674,26 @@ static paramgen_tensor *as_bytes(const paramgen_table *pack, paramgen_tensor *ou
     return out;
 }
 
-PARAMGEN_CODE(paramgen_load) static uint32_t load_by_reader(cursor *c, uint32_t at)
+PARAMGEN_CODE(paramgen_load) static uint32_t load_from_pack(cursor *c, uint32_t at)
 {
-    if (!c->table->read_(c->table->context_, INDEX_OFFSET + 4 * at, &at, 4)) return at;
-    c->status = PARAMGEN_READ_FAILED;
+    const paramgen_table *pack = c->table;
+    paramgen_status status = PARAMGEN_DAMAGED;
+    if (at < pack->words_) {
+        if (pack->index_) return LOAD(pack->index_ + at);
+        if (!pack->read_(pack->context_, INDEX_OFFSET + 4 * at, &at, 4)) return at;
+        status = PARAMGEN_READ_FAILED;
+    }
+    c->status = status;
     return 0;
+}
+
+/* The index ends with each row's offset in the pack, and then a zero. */
+PARAMGEN_CODE(paramgen_place)
+static const void *place_in_pack(cursor *c, uint32_t row, paramgen_tensor *out)
+{
+    const paramgen_table *pack = c->table;
+    out->address_ = word(c, pack->words_ - 1 - pack->rows_ + row);
+    return pack->pack_ ? (const void *)((uintptr_t)pack->pack_ + out->address_) : NULL;
 }
 
 /* Whether the tensor's shape, at `bits` an element, takes exactly its bytes. */
@@ -718,6 +722,8 @@ PARAMGEN_CODE(paramgen_open_pack) static paramgen_status open_pack(paramgen_tabl
     cursor c;
 
     out->addresses_ = NULL;
+    out->load_ = load_from_pack;
+    out->place_ = place_in_pack;
     out->count_ = out->slots_ = 0;
     if (out->size_ < INDEX_OFFSET + 4) return PARAMGEN_TRUNCATED;
     if ((status = paramgen_read(as_bytes(out, &tensor), 0, header, sizeof header)) != 0) return status;
@@ -783,7 +789,6 @@ paramgen_status paramgen_open_reader(paramgen_table *out, paramgen_reader read, 
                                      uint32_t nbytes, uint32_t schema)
 {
     out->pack_ = NULL;
-    out->load_ = load_by_reader;
     out->read_ = read;
     out->context_ = context;
     out->size_ = nbytes;

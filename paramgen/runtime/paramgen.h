@@ -75,7 +75,7 @@ __extension__ typedef _Float16 paramgen_half;
 #define PARAMGEN_NAME_(constant, name, type, kind, bits, fraction) name,
 PARAMGEN_DTYPES(PARAMGEN_TYPE_)
 
-/* These three are plain integers, so that -fshort-enums cannot change a struct or a call. */
+/* These are plain integers, so that -fshort-enums cannot change a struct or a call. */
 typedef uint8_t paramgen_dtype;
 enum { PARAMGEN_DTYPES(PARAMGEN_CODE_) PARAMGEN_DTYPE_COUNT };
 
@@ -110,6 +110,7 @@ enum {
 typedef int (*paramgen_reader)(void *context, uint32_t offset, void *dst, size_t nbytes);
 
 struct paramgen_cursor_;
+struct paramgen_tensor;
 
 /* A set of tensors. All fields are private. It must outlive the descriptors taken from it. */
 typedef struct paramgen_table {
@@ -121,6 +122,7 @@ typedef struct paramgen_table {
     const void *const *addresses_;
     const unsigned char *pack_;
     uint32_t (*load_)(struct paramgen_cursor_ *, uint32_t at);
+    const void *(*place_)(struct paramgen_cursor_ *, uint32_t row, struct paramgen_tensor *);
     paramgen_reader read_;
     void *context_;
     uint32_t size_, crc_;

@@ -27,7 +27,7 @@ from paramgen.errors import Error
 from .step import COMPILER, Step
 
 _COMPILE_DATA = {
-    ".S": f"{COMPILER} -w -I ${{SOURCE.dir}} -c $SOURCE -o $TARGET",
+    ".S": f"{COMPILER} -w -Wa,-I${{SOURCE.dir}} -c $SOURCE -o $TARGET",
     ".ll": f"{COMPILER} -w -c -x ir $SOURCE -o $TARGET",
 }
 _GNU_TOOLS = {

@@ -62,7 +62,7 @@ class Project:
         if emit == "c":
             run(f"{row.cc} {STRICT} {flags} -c m_data.c", self.out)
         elif emit == "asm":
-            run(f"{row.cc} -Werror -Iout -c out/m_data.S -o out/m_data.o", self.folder)
+            run(f"{row.cc} -Werror -Wa,-Iout -c out/m_data.S -o out/m_data.o", self.folder)
         elif emit == "llvm":
             need("clang")
             run(f"{row.llvm or row.cc} -w -c m_data.ll", self.out)
@@ -74,6 +74,8 @@ class Project:
         row = PLATFORMS[platform]
         (self.folder / "main.c").write_text(main)
         fatal = "" if row.format == "macho" else "-Wl,--fatal-warnings"
+        if emit == "llvm" and row.cc.startswith("arm"):
+            fatal += " -Wl,-z,noexecstack"  # Clang marks its objects, and newlib does not
         image = self.folder / "image.exe"
         run(
             f"{row.cc} {flags} -Wall -Wextra -Werror -Iout -I{shlex.quote(str(HERE))} "
