@@ -68,4 +68,6 @@ def speed(work: str, ours: Run, peer_name: str, peer: Run, at_least: float = 0) 
 
 
 def at_most(work: str, found: float, limit: float, unit: str) -> Row:
-    return Row(work, f"{found:,.{0 if found >= 100 else 1}f} {unit}", f"<= {limit:g}", found <= limit)
+    return Row(
+        work, f"{found:,.{0 if found >= 100 else 1}f} {unit}", f"<= {limit:g}", found <= limit
+    )

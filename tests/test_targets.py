@@ -66,7 +66,9 @@ def test_a_linked_image_holds_each_tensor_aligned_and_read_only(project, platfor
         assert kind.upper() in "RST"
 
 
-@pytest.mark.parametrize("file", ["safetensors/silero_vad_16k.safetensors", "numpy/g2p_checkpoint20.npz"])
+@pytest.mark.parametrize(
+    "file", ["safetensors/silero_vad_16k.safetensors", "numpy/g2p_checkpoint20.npz"]
+)
 def test_real_models_read_back_on_a_cortex_m4(project, corpus, file):
     with open(corpus / "expected.tsv") as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if row["file"] == file]
@@ -78,5 +80,7 @@ def test_real_models_read_back_on_a_cortex_m4(project, corpus, file):
 def test_tensors_larger_than_a_chunk_arrive_whole(project, emit):
     rng = np.random.default_rng(3)
     arrays = {"a": rng.integers(-128, 128, (1 << 20) + 3, "i1"), "b": rng.random(70001, "f4")}
-    seen = project.write("tensors: [{file: a.npy}, {file: b.npy}]", **arrays).dump("clang", emit=emit)
+    seen = project.write("tensors: [{file: a.npy}, {file: b.npy}]", **arrays).dump(
+        "clang", emit=emit
+    )
     assert {n: t.crc32 for n, t in seen.items()} == {n: zlib.crc32(a) for n, a in arrays.items()}

@@ -25,12 +25,12 @@ _NEEDS_DOUBLE = """#include <float.h>
 #error "%s is made of 64-bit floats, which `double` is not here: give it a 32-bit dtype"
 #endif
 """
-_NEEDS_BUILTINS = b"""#ifndef __GNUC__
+_NEEDS_BUILTINS = b"""#if !defined(__GNUC__) && !defined(__clang__)
 #error "this compiler cannot be relied on for a NaN's exact bits: use GCC or Clang, or remove NaNs"
 #endif
 """
 _NEEDS_INFINITY = b"""#ifndef PARAMGEN_INFINITY
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define PARAMGEN_INFINITY __builtin_inff()
 #else
 #include <math.h>
@@ -47,21 +47,35 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     out.write("\n".join([notice, ctext.guards(plan), placement, ctext.C_LINKAGE]).encode())
     tensors = {placed.symbol for placed in plan.tensors}
     values = {c.symbol for t in plan.tensors for s, c in t.companions.items() if ctext.is_value(s)}
-    needs: set[bytes] = set()
+    if any(placed.tensor.dtype.mantissa > 10 for placed in plan.arrays()):
+        out.write(_NEEDS_INFINITY)
     for placed, chunks, same_as in pieces:
         out.write(f"\n{ctext.summary(placed)}\n".encode() if placed.symbol in tensors else b"")
         declarator = _declarator(placed, plan, placed.symbol in values)
         if same_as:
-            alias = f"extern {declarator} PARAMGEN_SAME_AS({same_as.symbol});\n"
+            alias = f"extern {declarator} PARAMGEN_SAME_AS({_stored(same_as, plan)});\n"
             if plan.facts.gnu and plan.facts.format != "macho":
                 out.write(alias.encode())
                 continue
             out.write(f"#ifdef PARAMGEN_SAME_AS\n{alias}#else\n".encode())
             chunks = final_bytes(placed, plan)
-        out.writelines(_definition(placed, plan, declarator, chunks, needs))
+        out.writelines(_definition(placed, plan, declarator, chunks))
         out.write(b"#endif\n" if same_as else b"")
+    if ctext.may_be_avr(plan):
+        out.write("\n".join(["", "#ifdef __AVR__", *_avr_symbols(plan), "#endif\n"]).encode())
     out.write(f"\n{ctext.END_C_LINKAGE}".encode())
-    out.write(_NEEDS_BUILTINS if _NEEDS_BUILTINS in needs else b"")
+
+
+def _stored(placed: Placed, plan: Plan) -> str:
+    return f"PARAMGEN_STORED({placed.symbol})" if ctext.may_be_avr(plan) else placed.symbol
+
+
+def _avr_symbols(plan: Plan) -> Iterator[str]:
+    """Aliases with the header's types. placement.h says why."""
+    for placed in () if plan.target.packs == "only" else plan.tensors:
+        arrays = placed, *placed.companions.values()
+        for array, declaration in zip(arrays, ctext.declarations(placed, plan, False), strict=True):
+            yield f"{declaration[:-1]}\n    PARAMGEN_SAME_AS({_stored(array, plan)});"
 
 
 def _is_string(placed: Placed, plan: Plan) -> bool:
@@ -73,11 +87,11 @@ def _declarator(placed: Placed, plan: Plan, is_value: bool) -> str:
     tensor = placed.tensor
     size = max(tensor.nbytes if tensor.dtype.bits < 8 else tensor.count, 1)  # C has no empty array
     bounds = "" if is_value else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
-    return f"const {tensor.dtype.c_type} {placed.symbol}{bounds}"
+    return f"const {tensor.dtype.c_type} {_stored(placed, plan)}{bounds}"
 
 
 def _definition(
-    placed: Placed, plan: Plan, declarator: str, chunks: Iterable[Chunk], needs: set[bytes]
+    placed: Placed, plan: Plan, declarator: str, chunks: Iterable[Chunk]
 ) -> Iterator[bytes]:
     dtype = placed.tensor.dtype
     where = f"PARAMGEN_RODATA({placed.symbol})"
@@ -85,9 +99,6 @@ def _definition(
         where = f'PARAMGEN_SECTION("{placed.section}", "{sections.macho_section(placed.section)}")'
     if dtype.mantissa == 52:
         yield (_NEEDS_DOUBLE % placed.symbol).encode()
-    if dtype.mantissa > 10 and _NEEDS_INFINITY not in needs:
-        needs.add(_NEEDS_INFINITY)
-        yield _NEEDS_INFINITY
     attributes = f"PARAMGEN_ALIGN({placed.align}) {where}{' PARAMGEN_KEEP' * placed.keep}"
     yield f"PARAMGEN_EXTERN({declarator})\n{attributes}\n{declarator} =".encode()
     runs = literals.words(chunks, dtype, plan.facts.byteorder)
@@ -101,7 +112,9 @@ def _definition(
         return
     yield b" {\n"
     for run in runs:
-        cells = _literals(run, dtype, needs)
+        if dtype.mantissa > 10 and np.isnan(run.view(f"f{run.itemsize}")).any():
+            yield _NEEDS_BUILTINS
+        cells = _literals(run, dtype)
         if dtype.kind == "complex":
             cells = literals.beside(len(run) // 2, b"{", cells[::2], b", ", cells[1::2], b"}")
         cells = literals.beside(len(cells), b" ", cells, b",")
@@ -111,9 +124,9 @@ def _definition(
     yield b"};\n"
 
 
-def _literals(run: Array, dtype: DType, needs: set[bytes]) -> Array:
+def _literals(run: Array, dtype: DType) -> Array:
     if dtype.mantissa > 10:
-        return _floats(run, dtype.mantissa, needs)
+        return _floats(run, dtype.mantissa)
     if dtype.mantissa or dtype.bits < 8:
         return literals.beside(len(run), b"0x", literals.hexadecimal(run, 2 * dtype.word))
     signed = dtype.range[0] < 0
@@ -126,7 +139,7 @@ def _literals(run: Array, dtype: DType, needs: set[bytes]) -> Array:
     return literals.patched(cells, least, [b"INT%d_MIN" % dtype.bits] * len(least))
 
 
-def _floats(run: Array, mantissa: int, needs: set[bytes]) -> Array:
+def _floats(run: Array, mantissa: int) -> Array:
     """float32 as `-0x1.99999Ap-4f`; float64 with `L`, which -fsingle-precision-constant spares."""
     bits, number = 8 * run.itemsize, run.dtype.type
     full = (1 << bits - 1 - mantissa) - 1
@@ -150,7 +163,6 @@ def _floats(run: Array, mantissa: int, needs: set[bytes]) -> Array:
     for sign, payload in zip(negative[special].tolist(), fraction[special].tolist(), strict=True):
         quiet = 1 << mantissa - 1
         if payload:
-            needs.add(_NEEDS_BUILTINS)
             builtin = f"__builtin_nan{'' if payload & quiet else 's'}{'f' * (bits == 32)}"
             text = f'{builtin}("0x{payload & quiet - 1:X}")'
         else:

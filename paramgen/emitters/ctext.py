@@ -65,12 +65,14 @@ def may_be_avr(plan: Plan) -> bool:
     return plan.facts.avr or plan.facts.format is None
 
 
-def declarations(placed: Placed, plan: Plan) -> Iterator[str]:
-    """The declarations of a tensor and its companions, in terms of the header's macros."""
+def declarations(placed: Placed, plan: Plan, by_macro: bool = True) -> Iterator[str]:
+    """The declarations of a tensor and its companions, with the header's macros or numbers."""
     for suffix, array in (("", placed), *placed.companions.items()):
         tensor, symbol = array.tensor, array.symbol
         c_type, packed = tensor.dtype.c_type, tensor.dtype.bits < 8
         size = f"{symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"
+        if not by_macro:
+            size = str(tensor.nbytes if packed else tensor.count)
         if not tensor.nbytes or tensor.blob or (packed and suffix):
             size = ""
         if is_value(suffix):

@@ -1,3 +1,7 @@
+#ifdef __TINYC__
+#undef __attribute__ /* glibc's headers define it away */
+#endif
+
 /* Each compiler's spelling of alignment, section and "keep". Define them for any other. */
 #ifndef PARAMGEN_ALIGN
 #if defined(__IAR_SYSTEMS_ICC__)
@@ -20,6 +24,7 @@
 #endif
 #if defined(__has_attribute) && defined(__ELF__)
 #if __has_attribute(retain)
+#pragma GCC diagnostic ignored "-Wattributes" /* a GCC may know it, yet be built without it */
 #define PARAMGEN_KEEP __attribute__((used, retain))
 #endif
 #endif
@@ -34,7 +39,17 @@
 #endif
 
 #if defined(__GNUC__) && (defined(__ELF__) || defined(__MINGW32__))
-#define PARAMGEN_SAME_AS(symbol) __attribute__((alias(#symbol)))
+#define PARAMGEN_ALIAS(symbol) __attribute__((alias(#symbol)))
+#define PARAMGEN_SAME_AS(symbol) PARAMGEN_ALIAS(symbol)
+#endif
+
+/* On AVR the header's address space would override the section here, and LTO needs the two types
+ * to agree. So the data has a private name there, and its symbol is an alias. */
+#ifdef __AVR__
+#define PARAMGEN_STORED(symbol) paramgen_stored_##symbol
+#pragma GCC diagnostic ignored "-Wuninitialized" /* which avr-gcc 5 says of every such alias */
+#else
+#define PARAMGEN_STORED(symbol) symbol
 #endif
 
 /* A declaration gives an array external linkage in C++. MSVC would want its alignment there. */

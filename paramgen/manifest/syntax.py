@@ -10,6 +10,8 @@ import yaml
 from paramgen import limits
 from paramgen.errors import Error, Location
 
+_TOO_DEEP = f"nesting is over the limit of {limits.NESTING} levels; flatten it"
+
 
 class Node(NamedTuple):
     value: str | list[Node] | dict[str, tuple[Node, Node]]  # a mapping keeps its keys' nodes
@@ -35,7 +37,8 @@ def parse(content: bytes, path: str) -> Node:
         return _Composer(yaml.parse(content, loader), path).document()
     except yaml.MarkedYAMLError as error:
         problem = f"{error.problem} {error.context or ''}".strip()
-        raise Error(f"{problem}{_advice(problem)}", _place(path, error.problem_mark)) from None
+        message = _TOO_DEEP if "nesting depth" in problem else problem + _advice(problem)
+        raise Error(message, _place(path, error.problem_mark)) from None
     except yaml.reader.ReaderError as error:
         lines = content[: error.position].split(b"\n")
         at = Location(path, len(lines), len(lines[-1]) + 1)
@@ -97,7 +100,7 @@ class _Composer:
         size, height = 1, 0
         for event in self.events:
             if depth + height >= limits.NESTING:
-                raise Error(f"nesting is over the limit of {limits.NESTING} levels; flatten it", at)
+                raise Error(_TOO_DEEP, at)
             if isinstance(event, yaml.CollectionEndEvent):
                 break
             items.append(item := self.node(event, depth + 1))

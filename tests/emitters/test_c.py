@@ -14,7 +14,9 @@ from tests.support.tools import need, run
 def dump_with(project, compile_command):
     need(compile_command.split()[0])
     run(f"{compile_command} -c m.c m_data.c paramgen.c", project.out)
-    run(f"gcc -I. {HERE}/dump.c m.o m_data.o paramgen.o -no-pie -z noexecstack -o dump", project.out)
+    run(
+        f"gcc -I. {HERE}/dump.c m.o m_data.o paramgen.o -no-pie -z noexecstack -o dump", project.out
+    )
     return parse_dump(run("./dump", project.out))
 
 
@@ -39,10 +41,12 @@ def test_every_literal_is_exact_and_draws_no_warning(project, command):
 
 
 def test_a_compiler_that_cannot_be_asked_needs_only_a_byte_order(project):
-    array = np.array([0.1, -np.inf, 1e-40], "f4")
+    array = np.array([0.1, np.inf, -0.0, 1e-40], "f4")
     text = "tensors: [{file: a.npy}, {file: a.npy, name: b}]\ntargets: {ide: {%s}}"
     project.write(text % "cc: iccarm", a=array)
-    assert "cannot run the compiler 'iccarm'" in run("paramgen build m.yaml -o out --emit c", project.folder, 1)
+    assert "cannot run the compiler 'iccarm'" in run(
+        "paramgen build m.yaml -o out --emit c", project.folder, 1
+    )
     project.write(text % "cc: iccarm, byteorder: little")
     run("paramgen build m.yaml -o out --emit c", project.folder)
     seen = dump_with(project, "tcc -Wall -Werror")
@@ -60,7 +64,10 @@ def test_a_compiler_without_nan_builtins_gets_an_error(project):
 @pytest.mark.parametrize(
     ("defines", "spellings"),
     [
-        ("-D__IAR_SYSTEMS_ICC__", ["#pragma data_alignment = 64", '#pragma location = ".qspi"', "__root"]),
+        (
+            "-D__IAR_SYSTEMS_ICC__",
+            ["#pragma data_alignment = 64", '#pragma location = ".qspi"', "__root"],
+        ),
         ("-D_MSC_VER=1930", ["__declspec(align(64))", '__declspec(allocate(".qspi"))']),
         ("-D__CC_ARM", ["__attribute__((aligned(64)))", '__attribute__((section(".qspi")))']),
     ],
@@ -74,8 +81,13 @@ def test_other_compilers_get_their_own_spelling(project, defines, spellings):
 
 def test_msvcs_dialect_compiles_under_clang(project):
     need("clang")
-    project.write("tensors: [{name: w, values: [0.1], dtype: float32, section: .qspi}]").build(emit="c")
-    run("clang --target=x86_64-pc-windows-msvc -ffreestanding -Werror -c m.c m_data.c paramgen.c", project.out)
+    project.write("tensors: [{name: w, values: [0.1], dtype: float32, section: .qspi}]").build(
+        emit="c"
+    )
+    run(
+        "clang --target=x86_64-pc-windows-msvc -ffreestanding -Werror -c m.c m_data.c paramgen.c",
+        project.out,
+    )
     assert ".qspi" in run("llvm-objdump -h m_data.o", project.out)
 
 
@@ -90,7 +102,9 @@ def test_retraining_leaves_the_header_alone(project):
     add_converted(project)
     header = project.build().out / "m.h"
     before = header.read_bytes(), header.stat().st_mtime_ns
-    project.write(project.manifest.read_text(), w=np.zeros((5, 3, 3, 3), "f4"), b=np.ones(5)).build()
+    project.write(
+        project.manifest.read_text(), w=np.zeros((5, 3, 3, 3), "f4"), b=np.ones(5)
+    ).build()
     assert (header.read_bytes(), header.stat().st_mtime_ns) == before
 
 

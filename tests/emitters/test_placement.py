@@ -9,6 +9,8 @@ from elftools.elf.elffile import ELFFile
 from paramgen.emitters import object as object_emitter
 from paramgen.emitters.pieces import Piece
 from paramgen.pipeline import Job, plan_job
+from tests.support.docs import blocks
+from tests.support.platforms import BOARD, CORTEX_M, PLATFORMS
 from tests.support.tools import need, run
 
 EMITTERS = ["object", "c", "asm", "llvm"]
@@ -39,8 +41,18 @@ USES_ONE = '#include "m.h"\nvolatile int i;\nint main(void) { return m_t3[i] * m
 
 @pytest.mark.parametrize("platform", ["m4", "clang"])
 @pytest.mark.parametrize("emit", EMITTERS)
-def test_unused_tensors_are_dropped_and_kept_ones_are_not(project, platform, emit):
+def test_unused_tensors_are_dropped_and_kept_ones_are_not(project, platform, emit, monkeypatch):
     ten_tensors(project, "overrides: [{select: t7, keep: true}]")
+    if (platform, emit) == ("m4", "c"):  # this GCC was built without `retain`
+        line = blocks("docs/targets.md", "ld")[0]
+        script = (BOARD / "mps2.ld").read_text()
+        keep = line.strip().replace("kws_window", "m_t7")
+        (project.folder / "keep.ld").write_text(script.replace("*(.rodata", f"{keep} *(.rodata", 1))
+        monkeypatch.setitem(
+            PLATFORMS,
+            "m4",
+            PLATFORMS["m4"]._replace(link=CORTEX_M.replace(str(BOARD / "mps2.ld"), "keep.ld")),
+        )
     linked = symbols(project.link(USES_ONE, platform, emit, link=GC))
     assert {name for name in linked if name[:3] == "m_t" and len(name) == 4} == {"m_t3", "m_t7"}
     assert "m_t3_scale" in linked
@@ -65,7 +77,9 @@ def test_nothing_is_in_ram(project, platform, emit):
     for name in ten_tensors(project).compile(platform, emit):
         with open(project.folder / name, "rb") as file:
             for section in ELFFile(file).iter_sections():
-                in_ram = section["sh_flags"] & 1 or (platform == "avr" and ".rodata" in section.name)
+                in_ram = section["sh_flags"] & 1 or (
+                    platform == "avr" and ".rodata" in section.name
+                )
                 assert not (in_ram and section["sh_size"]), (name, section.name)
 
 
@@ -102,14 +116,25 @@ def test_branch_protection_and_the_stacks_permissions_survive(project, cc, mark,
     assert mark in notes and "RWE" not in notes
 
 
-@pytest.mark.parametrize(("lookup", "has_names", "has_table"), [("name", 1, 1), ("id", 0, 1), ("none", 0, 0)])
+@pytest.mark.parametrize(
+    ("lookup", "has_names", "has_table"), [("name", 1, 1), ("id", 0, 1), ("none", 0, 0)]
+)
 def test_lookup_can_leave_out_the_names_or_the_table(project, lookup, has_names, has_table):
     project.write(f"lookup: {lookup}\ntensors: [{{name: 'a name', values: [7], dtype: int8}}]")
     table = (project.folder / project.compile()[1]).read_bytes()
     assert (b"a name" in table, b"m_tensors" in table) == (has_names, has_table)
 
 
-@pytest.mark.parametrize(("emit", "flags"), [("object", ""), ("c", ""), ("asm", ""), ("c", "-flto")])
+@pytest.mark.parametrize(
+    ("emit", "flags"),
+    [
+        ("object", "-std=gnu99"),
+        ("asm", ""),
+        ("c", ""),
+        ("c", "-std=gnu99"),
+        ("c", "-std=gnu99 -flto -Wno-uninitialized"),
+    ],
+)
 def test_avr_reads_past_64_kib_and_leaves_progmem_below_it(project, emit, flags):
     rng = np.random.default_rng(0)
     arrays = {name: rng.integers(0, 256, 30001, "u1") for name in "abcd"}
@@ -148,13 +173,17 @@ def test_what_avr_cannot_hold_is_refused_by_name(project, array, words):
 
 
 def test_more_sections_than_16_bits_can_number(project):
-    plan = plan_job(Job(str(project.write("tensors: [{name: t, values: 0, dtype: int32}]").manifest)))
+    plan = plan_job(
+        Job(str(project.write("tensors: [{name: t, values: 0, dtype: int32}]").manifest))
+    )
     (one,) = plan.tensors
-    pieces = (Piece(one._replace(symbol=f"t{i}"), [i.to_bytes(4, "little")], None) for i in range(66000))
+    pieces = (
+        Piece(one._replace(symbol=f"t{i}"), [i.to_bytes(4, "little")], None) for i in range(66000)
+    )
     with open(project.folder / "many.o", "wb") as file:
         object_emitter.emit(plan, pieces, file)
     (project.folder / "main.c").write_text(
-        'int printf(const char *, ...); extern const int t1, t65279, t65999;\n'
+        "int printf(const char *, ...); extern const int t1, t65279, t65999;\n"
         'int main(void) { printf("%d %d %d", t1, t65279, t65999); }'
     )
     for linker in ("bfd", "lld"):

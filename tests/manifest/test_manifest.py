@@ -48,7 +48,13 @@ def test_names_that_yaml_would_retype_are_kept(project, name):
 
 @pytest.mark.parametrize(
     ("spelling", "dtype"),
-    [("Float32", "float32"), ("f32", "float32"), ("fp16", "float16"), ("int8_t", "int8"), ("bf16", "bfloat16")],
+    [
+        ("Float32", "float32"),
+        ("f32", "float32"),
+        ("fp16", "float16"),
+        ("int8_t", "int8"),
+        ("bf16", "bfloat16"),
+    ],
 )
 def test_other_spellings_of_a_dtype(project, spelling, dtype):
     assert project.write(ONE.replace("int8", spelling)).load()["w"].dtype == dtype
@@ -62,7 +68,9 @@ def test_spellings_of_a_size(project, size):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_bom_crlf_anchors_and_merges_change_nothing(project, encoding):
-    plain = "tensors:\n- {name: a, values: [1], dtype: int8}\n- {name: b, values: [1], dtype: int8}\n"
+    plain = (
+        "tensors:\n- {name: a, values: [1], dtype: int8}\n- {name: b, values: [1], dtype: int8}\n"
+    )
     before = {p.name: p.read_bytes() for p in project.write(plain).build().out.iterdir()}
     fancy = "---\r\ntensors:\r\n- &a {name: a, values: [1], dtype: int8}\r\n- {<<: *a, name: b}\r\n"
     project.manifest.write_bytes(fancy.encode(encoding))
@@ -80,7 +88,11 @@ def test_a_backslash_in_a_path_is_a_separator(project):
     [
         ("", "1:1", "needs `tensors`"),
         ("tensors:\n  - file: a.npy\n    file: b.npy", "3:5", "on line 2 and again on line 3"),
-        ("tensors:\n  - file: a.npy\n  - file: a.npy", "3:5", "on line 2 and one from a.npy on line 3"),
+        (
+            "tensors:\n  - file: a.npy\n  - file: a.npy",
+            "3:5",
+            "on line 2 and one from a.npy on line 3",
+        ),
         ("tensors:\n  - {file: a.npy, dtpye: int8}", "2:19", "did you mean 'dtype'"),
         ("tensors:\n  - {file: a.npy, dtype: flaot32}", "2:26", "did you mean 'float32'"),
         ("tensors:\n  - {file: a.npy, dtype:int8}", "2:19", "space after the colon"),
@@ -104,7 +116,11 @@ def test_a_backslash_in_a_path_is_a_separator(project):
         ("tensors:\n  - {file: a.npy, quantize: symmetric}", "2:5", "needs a `dtype`"),
         ("tensors:\n  - {name: v, values: [1, 2]}", "2:5", "needs a `dtype`"),
         ("tensors:\n  - {name: v, values: [1, x], dtype: int8}", "2:27", "found 'x'"),
-        ("tensors:\n  - {name: v, values: [[1], [2, 3]], dtype: int8}", "2:29", "the first has [1]"),
+        (
+            "tensors:\n  - {name: v, values: [[1], [2, 3]], dtype: int8}",
+            "2:29",
+            "the first has [1]",
+        ),
         ("tensors:\n  - {name: v, values: [1, 300], dtype: int8}", "2:40", "300"),
         ("tensors:\n  - {name: v, values: [0.37], dtype: int8}", "2:38", "0.37"),
         ("tensors:\n  - {name: tensors, values: 1, dtype: int8}", "2:5", "m_tensors"),
@@ -132,12 +148,23 @@ def test_another_encoding_is_named(project):
     ("text", "words"),
     [
         ("tensors: " + "[" * 100_000, "64 levels"),
-        ("a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(99)), "64 levels"),
-        ("a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)), "aliases expanded"),
+        (
+            "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(99)),
+            "64 levels",
+        ),
+        (
+            "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)),
+            "aliases expanded",
+        ),
         ("#" * (limits.YAML_BYTES + 1), "16 MiB"),
         (ONE.replace("name: w", "name: " + "w" * 1025), "1,024 bytes"),
         (ONE.replace("[1, 2]", "[" * 11 + "1" + "]" * 11), "limit of 10"),
-        (ONE.replace("int8", "int8, pad: {to: 4000000000}, layout: i -> I8i, reshape: [2]").replace("int8", "int32"), "`split` it"),
+        (
+            ONE.replace(
+                "int8", "int8, pad: {to: 4000000000}, layout: i -> I8i, reshape: [2]"
+            ).replace("int8", "int32"),
+            "`split` it",
+        ),
     ],
     ids=range(7),
 )

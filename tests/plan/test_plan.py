@@ -62,7 +62,10 @@ def test_overrides_reach_the_pieces_of_a_split(model):
         """tensors: [{file: m.npz, select: state.fc.weight, name: w, split: {into: [q, k]}, symbol: g}]
 overrides: [{select: w, dtype: float16}, {select: w.k, dtype: q7}]"""
     )
-    assert [(t.symbol, t.dtype) for t in model.load().values()] == [("g_q", "float16"), ("g_k", "q7")]
+    assert [(t.symbol, t.dtype) for t in model.load().values()] == [
+        ("g_q", "float16"),
+        ("g_k", "q7"),
+    ]
 
 
 def test_raw_files_take_offset_type_and_byte_order(project):
