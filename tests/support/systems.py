@@ -113,7 +113,8 @@ class CMake(System):
             )
         for manifest, reads in description.manifests.items():
             name = Path(manifest).stem
-            made = " ".join(f'"{file}"' for file in reads if file in description.copies)
+            listed = reads if manifest in description.copies else {*reads} & {*description.copies}
+            made = " ".join(f'"{file}"' for file in sorted(listed))
             lines += [
                 f"paramgen_add_library({name} MANIFEST {manifest} EMIT {description.emit} "
                 f"{'DEPENDS ' * bool(made)}{made})",
