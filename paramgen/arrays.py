@@ -24,10 +24,6 @@ T = TypeVar("T")
 
 BLOCK = 1 << 18  # elements worked on at once: their temporaries stay in the cache
 
-# Once it has freed a buffer this large, glibc reuses the pages of smaller ones and stops returning
-# them to the system after each block, which otherwise takes up to half of a conversion's time.
-np.empty(30 << 20, np.uint8)
-
 
 def pack(array: Array, dtype: DType) -> Chunk:
     """The stored bytes of an array's elements."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -31,15 +30,18 @@ class Error(Exception):
         return f"{self.at or 'paramgen'}: error: {self.message}"
 
 
-@contextmanager
-def blame(at: Location | None, subject: str = "") -> Iterator[None]:
-    """Give errors that have no place yet this place, and say what they are about."""
-    try:
-        yield
-    except Error as error:
-        if error.at is not None:
-            raise
-        raise Error(f"{subject}: {error.message}" if subject else error.message, at) from None
+class blame:
+    """Within it, errors that have no place yet get this place, and say what they are about."""
+
+    def __init__(self, at: Location | None, subject: str = "") -> None:
+        self._at, self._prefix = at, f"{subject}: " if subject else ""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        if isinstance(error, Error) and error.at is None:
+            raise Error(self._prefix + error.message, self._at) from None
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Callable
 
 from paramgen.errors import Error, nearest
+from paramgen.stream import Spans
 
 # From a path relative to the manifest's folder, with forward slashes, to the path to open.
 Locate = Callable[[str], str]
@@ -27,6 +28,7 @@ class Inputs:
     def __init__(self, locate: Locate) -> None:
         self._locate = locate
         self.used: dict[str, str] = {}
+        self.span = Spans()
 
     def find(self, name: str) -> str:
         name = posixpath.normpath(name)

@@ -2,12 +2,59 @@
 
 from __future__ import annotations
 
+import io
 import os
+from collections import deque
 from contextlib import suppress
 from types import TracebackType
-from typing import BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from paramgen.errors import Error
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+_SMALL, _LARGE = 1 << 16, 32 << 20  # a chunk not worth a thread, and a file that is
+
+
+class _File(io.BufferedWriter):
+    """A large file is written by a second thread, while this one makes the next chunks."""
+
+    def __init__(self, path: str) -> None:
+        self._pool: Executor | None = None
+        self._pending: deque[Future[int]] = deque()
+        self._written = 0
+        super().__init__(io.FileIO(path, "w"), _SMALL)
+
+    def write(self, chunk: Any) -> int:
+        while self._pending and (len(self._pending) > 8 or self._pending[0].done()):
+            self._pending.popleft().result()
+        self._written += len(chunk)
+        if not self._pending and (len(chunk) < _SMALL or self._written < _LARGE):
+            return super().write(chunk)
+        if self._pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(1)
+        self._pending.append(self._pool.submit(super().write, chunk))
+        return len(chunk)
+
+    def _finish_writes(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+        while self._pending:
+            self._pending.popleft().result()
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._finish_writes()
+        return super().seek(offset, whence)
+
+    def close(self) -> None:
+        try:
+            self._finish_writes()
+        finally:
+            super().close()
 
 
 class Staging:
@@ -22,7 +69,7 @@ class Staging:
         os.makedirs(folder or ".", exist_ok=True)
         # The name is fixed, so that the next build replaces what a killed one left.
         temporary = os.path.join(folder, f".{name}.{self._owner}.tmp")
-        self._files[path] = open(temporary, "wb")  # noqa: SIM115
+        self._files[path] = _File(temporary)
         return self._files[path]
 
     def update(self, path: str, content: bytes) -> None:

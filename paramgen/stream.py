@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import IO
 
 from paramgen.errors import Error
 
 CHUNK = 1 << 20
+_WINDOW = 1 << 16
+
+# Once it has freed a buffer this large, glibc reuses the pages of smaller ones and stops returning
+# them to the system after each chunk, which otherwise takes up to half of a build's time.
+bytes(30 << 20)
 
 Chunk = bytes | memoryview  # flat, with one byte per item
 
@@ -26,15 +33,28 @@ def read_chunks(file: IO[bytes], nbytes: int, name: str) -> Iterator[bytes]:
         yield chunk
 
 
-def span(path: str, offset: int, nbytes: int) -> Data:
-    """A range of a file."""
+class Spans:
+    """Ranges of files. Small neighbours share one read, since opening a file costs more."""
 
-    def chunks() -> Iterator[bytes]:
+    def __init__(self) -> None:
+        self._window = "", 0, b""
+
+    def __call__(self, path: str, offset: int, nbytes: int) -> Data:
+        return partial(self._chunks if nbytes > _WINDOW else self._small, path, offset, nbytes)
+
+    def _chunks(self, path: str, offset: int, nbytes: int) -> Iterator[bytes]:
         with open(path, "rb") as file:
             file.seek(offset)
             yield from read_chunks(file, nbytes, path)
 
-    return chunks
+    def _small(self, path: str, offset: int, nbytes: int) -> Iterator[bytes]:
+        source, start, window = self._window
+        if source != path or not start <= offset <= start + len(window) - nbytes:
+            size = max(nbytes, min(_WINDOW, os.path.getsize(path) - offset))
+            start, window = offset, b"".join(self._chunks(path, offset, size))
+            self._window = path, start, window
+        if nbytes:
+            yield window[offset - start : offset - start + nbytes]
 
 
 def computed(make: Callable[[], Chunk]) -> Data:

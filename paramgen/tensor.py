@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -60,11 +61,11 @@ class Tensor:
     # For a tensor converted under `overflow: saturate`: counts the values that were clipped.
     clipped: Callable[[], int] | None = None
 
-    @property
+    @cached_property
     def count(self) -> int:
         return prod(self.shape)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return self.dtype.nbytes(self.count)
 

@@ -19,6 +19,8 @@ _UNSAFE = re.compile(r"[^ -~]|\\|(?<=\*)/|(?<=/)\*|(?<=\?)\?")
 def comment(text: str) -> str:
     """Any text as a comment of plain ASCII, within 100 columns."""
     safe = _UNSAFE.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+    if len(safe) <= 94:
+        return f"/* {safe} */"
     return "/* " + "\n   ".join(safe[i : i + 94] for i in range(0, len(safe), 94)) + " */"
 
 

@@ -24,10 +24,7 @@ def header(plan: Plan) -> str:
     ]
     if target.packs:
         lines.append(f"#define {table}_SCHEMA 0x{schema(plan):08X}u")
-    if plan.has_table:
-        lines.append(f"extern const paramgen_table {plan.table};")
-    if plan.storage_ids is not None:
-        lines.append(f"{TVM_LOOKUP};")
+    lines += table_declarations(plan)
     for number, placed in enumerate(plan.tensors):
         lines += ["", ctext.summary(placed), *_macros(placed, number)]
         if not target.packs:
@@ -35,6 +32,13 @@ def header(plan: Plan) -> str:
     if plan.macros:
         lines += ["", *(f"#define {name} {text}" for name, text in plan.macros)]
     return "\n".join([*lines, "", ctext.END_C_LINKAGE, "#endif\n"])
+
+
+def table_declarations(plan: Plan) -> Iterator[str]:
+    if plan.has_table:
+        yield f"extern const paramgen_table {plan.table};"
+    if plan.storage_ids is not None:
+        yield f"{TVM_LOOKUP};"
 
 
 def _macros(placed: Placed, number: int) -> Iterator[str]:
@@ -50,7 +54,7 @@ def schema(plan: Plan) -> int:
     """A fingerprint of all that compiled code may rely on: not the values, nor a blob's length."""
     from hashlib import sha256
 
-    lines = [plan.facts.byteorder, plan.target.lookup]
+    lines: list[str] = [plan.facts.byteorder, plan.target.lookup]
     for number, placed in enumerate(plan.tensors):
         tensor = placed.tensor
         layout = tensor.layout and (tensor.layout.name, *tensor.layout.logical_shape)

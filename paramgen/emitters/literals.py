@@ -52,7 +52,7 @@ def _decimal_table(itemsize: int, signed: bool) -> Array:
 
 def decimal(values: Array, signed: bool) -> Array:
     if values.itemsize == 1 or (values.itemsize == 2 and len(values) > 4096):
-        return _decimal_table(values.itemsize, signed)[values]  # type: ignore[no-any-return]
+        return _decimal_table(values.itemsize, signed)[values]
     return as_cells([b"%d" % v for v in values.view(f"{'ui'[signed]}{values.itemsize}").tolist()])
 
 
@@ -88,4 +88,4 @@ def _escape_table(form: bytes, special: bytes) -> Array:
 
 def escaped(values: Array, form: bytes, special: bytes) -> Array:
     """Bytes as the characters of a string: printable ones as they are, the rest by `form`."""
-    return _escape_table(form, special)[values]  # type: ignore[no-any-return]
+    return _escape_table(form, special)[values]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from paramgen.emitters import ctext
-from paramgen.emitters.header import TVM_LOOKUP
+from paramgen.emitters.header import TVM_LOOKUP, table_declarations
 from paramgen.emitters.index import Index, build_index
 from paramgen.emitters.pieces import Stored
 from paramgen.plan.model import Plan
@@ -14,13 +14,14 @@ from paramgen.plan.model import Plan
 def table(plan: Plan, stored: Mapping[str, Stored]) -> str:
     lines = [
         ctext.comment(f"{ctext.NOTICE} The lookup table of {plan.stem}."),
-        f'#include "{plan.stem}.h"\n',
+        ctext.guards(plan),
     ]
     if not plan.has_table:
         return "\n".join([*lines, "/* The manifest asks for none. */\n"])
-    if plan.target.packs:
-        declared = (line for placed in plan.tensors for line in ctext.declarations(placed, plan))
-        lines += [ctext.C_LINKAGE, *declared, ctext.END_C_LINKAGE]
+    # The header is not included: its macros would take longer to read than all of this file.
+    lines += [ctext.C_LINKAGE, *table_declarations(plan)]
+    lines += (line for placed in plan.tensors for line in ctext.declarations(placed, plan, False))
+    lines.append(ctext.END_C_LINKAGE)
     index = build_index(plan)
     lines += _index(plan, index, index.with_checksums(stored))
     lines += _addresses(plan, index)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
 
-from paramgen import limits, stream
+from paramgen import limits
 from paramgen.dtypes import DTYPES, FLOAT32, UINT8
 from paramgen.errors import Error, require
 from paramgen.readers.cursor import Cursor
@@ -119,7 +119,7 @@ def _decoded(source: Source, stored: Tensor, offset: int, code: int, step: int) 
         gguf = require("gguf", "gguf")
         kind = gguf.GGMLQuantizationType(code)
         for start in range(0, stored.nbytes, step):
-            piece = stream.span(source.path, offset + start, min(step, stored.nbytes - start))
+            piece = source.span(offset + start, min(step, stored.nbytes - start))
             try:
                 with np.errstate(all="ignore"):
                     values = gguf.dequantize(np.frombuffer(b"".join(piece()), np.uint8), kind)

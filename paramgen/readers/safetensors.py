@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from paramgen import limits, stream
+from paramgen import limits
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.readers import check_count
@@ -51,7 +51,7 @@ def read(source: Source) -> list[Tensor]:
         if low != end or high < low:
             raise Error(f"{name!r} lies at {low:,} to {high:,}, not from {end:,} on; {_AGAIN}")
         end = high
-        data = stream.span(source.path, start + low, high - low)
+        data = source.inputs.span(source.path, start + low, high - low)
         if code in _DTYPES:
             tensor = Tensor(name, DTYPES[_DTYPES[code]], shape, data)
         elif code in _PATTERNS:

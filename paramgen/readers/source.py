@@ -52,7 +52,7 @@ class Source(NamedTuple):
                 f"{nbytes:,} bytes are needed at offset {offset:,}, but {self.name} has "
                 f"{self.size:,} in all; it is truncated or damaged, so copy or export it again"
             )
-        return stream.span(self.path, offset, nbytes)
+        return self.inputs.span(self.path, offset, nbytes)
 
 
 def checked_shape(sizes: Iterable[object]) -> Shape:
