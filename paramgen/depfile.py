@@ -5,19 +5,46 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from paramgen.errors import Error
 
+# What at least one of the three misreads, however it is escaped.
+_UNREADABLE = re.compile(r"""[\x00-\x1f"#$%&'*:;<=>?\[\\\]^`|\x7f]|[) ]$|^~""")
 
-def depfile(targets: Sequence[str], inputs: Sequence[str]) -> bytes:
-    """Each input also gets an empty rule, so that Make goes on when one is no longer there."""
-    names = list(dict.fromkeys(map(_escape, inputs)))
-    rule = " \\\n  ".join([f"{' '.join(map(_escape, targets))}:", *names])
-    return os.fsencode("\n".join([rule, "", *(f"{name}:" for name in names), ""]))
+
+def depfile(path: str, targets: Sequence[str], inputs: Sequence[str]) -> bytes:
+    """The target that is written last is named first: Ninja looks for that one.
+
+    Each input also gets an empty rule, so that Make goes on when one is no longer there.
+    """
+    names = [_escape(_readable(name, f"{path}.links")) for name in dict.fromkeys(inputs)]
+    rule = " \\\n  ".join([f"{' '.join(map(_escape, targets[::-1]))}:", *names])
+    # Make would take the bare line `board=a/w.npy:` for an assignment.
+    empty = (f"${{strip {name}}}:" if "=" in name else f"{name}:" for name in names)
+    return os.fsencode("\n".join([rule, "", *empty, ""]))
+
+
+def _readable(path: str, links: str) -> str:
+    """The path, or a symbolic link to it. A link that cannot be made reruns every build."""
+    if not _UNREADABLE.search(_split(path)[1]):
+        return path
+    from hashlib import sha256
+
+    path = os.path.join(os.getcwd(), path)
+    link = os.path.join(links, sha256(os.fsencode(path)).hexdigest()[:16])
+    os.makedirs(links, exist_ok=True)
+    with suppress(OSError):
+        os.symlink(path, link)
+    return link
+
+
+def _split(path: str) -> tuple[str, str]:
+    return os.path.splitdrive(path.replace(os.sep, "/"))
 
 
 def _escape(path: str) -> str:
-    drive, rest = os.path.splitdrive(path.replace(os.sep, "/"))
-    if found := re.search(r"[\x00-\x1f;|=\\]", rest):
+    drive, rest = _split(path)
+    if found := re.search(r"[\x00-\x1f;|\\]", rest):
         raise Error(f"a depfile cannot name {path!r}, because of its {found[0]!r}; rename it")
     return drive + re.sub(r"[ #:]", r"\\\g<0>", rest).replace("$", "$$")

@@ -118,7 +118,7 @@ def stage_depfile(
         from paramgen.depfile import depfile
 
         inputs = [job.manifest, *plan.inputs.values(), *installed.own_files()]
-        staging.open(path).write(depfile(targets, inputs))
+        staging.open(path).write(depfile(path, targets, inputs))
 
 
 def check_ours(job: Job, plan: Plan, outputs: Mapping[str, str]) -> None:

@@ -69,12 +69,18 @@ function(_paramgen_add_step name job verb)
   endif()
   _paramgen_folder(folder ${name})
   cmake_path(GET manifest FILENAME shown)
+  set(forget "")
+  if(CMAKE_GENERATOR MATCHES "Makefiles")
+    # They add each depfile to the earlier ones, so a deleted input would rerun this for ever.
+    set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f CMakeFiles/${name}.dir/compiler_depend.internal)
+  endif()
   add_custom_command(
     OUTPUT ${step_OUTPUTS}
     BYPRODUCTS ${step_BYPRODUCTS}
     COMMAND "${paramgen}" ${verb} "${manifest}" ${arguments}
       --depfile "${folder}/inputs.d" ${step_ARGUMENTS}
-    DEPENDS ${depends}
+    ${forget}
+    DEPENDS ${depends} "${paramgen}"  # an installer may keep the times of all other files
     DEPFILE "${folder}/inputs.d"
     COMMENT "paramgen ${verb} ${shown}"
     VERBATIM)

@@ -63,10 +63,10 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
     folder = _folder(local, node)
     files = [folder.File(f"./{name}") for name in names.all()]
     step = Step(local, node, folder, "build", "-q", "--emit", emit, "-o", folder)
-    env.Precious(step.declare(files))  # an unchanged header keeps its time
+    header, table, data, *_, runtime_header, runtime = step.declare(files)
+    env.Precious(header, runtime_header, runtime)  # unchanged, they keep their times
     env.Prepend(CPPPATH=[folder])
 
-    _, table, data, *_, runtime = files
     if data.suffix != ".o":
         data = _compile(local, data)
     runtime = _compile(local, runtime)

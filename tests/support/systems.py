@@ -96,6 +96,7 @@ class CMake(System):
         super().__init__(folder, installation)
         need("cmake", "ninja", "make")
         self.generator = generator
+        self.out = folder.parent / "my build"  # apart, as CMake allows no `#` in a build folder
 
     def describe(self, description):
         lines = [
@@ -121,11 +122,14 @@ class CMake(System):
                 f"target_link_libraries(program PRIVATE {name})",
             ]
         (self.folder / "CMakeLists.txt").write_text("\n".join([*lines, ""]))
-        if not (self.folder / "build").exists():
+        if not self.out.exists():
             where = f"-Dparamgen_DIR={self.installation.path('cmake')}"
-            run(["cmake", "-G", self.generator, "-B", "build", where], self.folder, env=self.env)
+            run(["cmake", "-G", self.generator, "-B", self.out, where], self.folder, env=self.env)
 
     def build(self, status=0):
-        output = run("cmake --build build -j2", self.folder, status, self.env)
+        output = run(["cmake", "--build", self.out, "-j2"], self.folder, status, self.env)
         objects = "\n".join(re.findall(r"Building \w+ object (.*)\.o$", output, re.M))
         return Built(output, "paramgen build " in output, _compiled(objects))
+
+    def run(self):
+        return run([self.out / "program"], self.folder)
