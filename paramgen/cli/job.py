@@ -17,9 +17,11 @@ from paramgen.pipeline import Job
 from paramgen.toolchain import Toolchain
 
 
-def add_job_arguments(parser: argparse.ArgumentParser) -> None:
+def add_job_arguments(
+    parser: argparse.ArgumentParser, about_target: str = "needed if the manifest has several"
+) -> None:
     parser.add_argument("manifest", metavar="MANIFEST")
-    parser.add_argument("-t", "--target", help="needed if the manifest has several")
+    parser.add_argument("-t", "--target", help=about_target)
     group = parser.add_argument_group("for build systems")
     group.add_argument(
         "--probe", metavar="OBJECT", help="take the target's facts from this compiled probe"

@@ -1,0 +1,65 @@
+"""What grew and what changed since an earlier report."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from paramgen.audit.model import VERSION, Accuracy, Change, Report, TargetReport, TensorReport
+from paramgen.errors import Error, Location
+from paramgen.tensor import show_shape
+
+Json = Mapping[str, Any]
+
+
+def compare(report: Report, path: str) -> list[Change]:
+    """For each target that differs: its total, then its tensors, the greatest growth first."""
+    with open(path, "rb") as file:
+        content = file.read()
+    try:
+        earlier = json.loads(content)
+        if earlier["paramgen_report"] == VERSION:
+            targets = earlier["targets"]
+            return [c for new in report.targets for c in _target(targets.get(new.name), new)]
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+        pass
+    raise Error(
+        "this is not a report that this paramgen wrote; make one with `paramgen report --json`",
+        Location(path),
+    )
+
+
+def _target(old: Json | None, new: TargetReport) -> list[Change]:
+    if old is None:
+        return [Change(new.name, None, 0, new.flash.total, ["new target"])]
+    before = {str(tensor["name"]): tensor for tensor in old["tensors"]}
+    changes = []
+    for tensor in new.tensors:
+        was = before.pop(tensor.name, None)
+        size, what = (int(was["flash"]), list(_differences(was, tensor))) if was else (0, ["added"])
+        if what or size != tensor.flash:
+            changes.append(Change(new.name, tensor.name, size, tensor.flash, what))
+    changes += (Change(new.name, n, int(t["flash"]), 0, ["removed"]) for n, t in before.items())
+    changes.sort(key=lambda change: change.before - change.after)
+    total = Change(new.name, None, int(old["total"]), new.flash.total, [])
+    return [total, *changes] if changes or total.before != total.after else []
+
+
+def _differences(old: Json, new: TensorReport) -> Iterator[str]:
+    pairs: dict[str, tuple[object, object]] = {
+        "dtype": (old["dtype"], new.dtype),
+        "shape": (show_shape(old["shape"]), show_shape(tuple(new.shape))),
+        "layout": (old["layout"], new.layout),
+        "section": (old["section"], new.section),
+        "source": (old["source"], new.source),
+        "same as": (old["same_as"], new.same_as),
+    }
+    if old["crc32"] != new.crc32 and all(len(set(pairs[key])) == 1 for key in ("dtype", "shape")):
+        yield "values changed"
+    was = old["accuracy"] and Accuracy(**old["accuracy"], histogram=None)
+    pairs["SNR"] = was and was.snr, new.accuracy and new.accuracy.snr
+    pairs["clipped"] = was.clipped if was else 0, new.accuracy.clipped if new.accuracy else 0
+    for key, pair in pairs.items():
+        if pair[0] != pair[1]:
+            yield f"{key} " + " -> ".join("none" if each is None else str(each) for each in pair)

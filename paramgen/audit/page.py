@@ -1,0 +1,173 @@
+"""The report as one HTML page that loads nothing. Its script only filters what is there."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+
+from paramgen.audit.charts import flash_map, gauge, histogram, size
+from paramgen.audit.model import Accuracy, Change, Report, TargetReport, TensorReport
+from paramgen.tensor import show_shape
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
+_COLOURS = 8
+_ROWS, _CARDS = 12, 8  # shown until the reader asks for all
+
+
+def page(report: Report) -> str:
+    largest: dict[str, int] = {}
+    for target in report.targets:
+        for tensor in target.tensors:
+            largest[tensor.name] = max(largest.get(tensor.name, 0), tensor.flash)
+    ranked = sorted(largest, key=lambda name: -largest[name])
+    colours = {name: rank % _COLOURS for rank, name in enumerate(ranked)}
+    name = escape(report.name)
+    about = f"{_count(len(ranked), 'tensor')} for {_count(len(report.targets), 'target')}"
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<link rel="icon" href="data:,">\n<title>{name}: flash report</title>',
+            f"<style>\n{_asset('page.css')}</style>",
+            f'<header><h1>{name} <span class="soft">flash report</span></h1>',
+            f'<span class="soft">{about}</span>',
+            '<input type="search" placeholder="Filter tensors" aria-label="Filter tensors" hidden>',
+            '</header>\n<main>\n<div class="targets">',
+            *("\n".join(_target(target, colours)) for target in report.targets),
+            "</div>",
+            *(() if report.changes is None else _changes(report.changes)),
+            *_by_size(report.targets, colours, max(largest.values(), default=0)),
+            *(line for target in report.targets for line in _by_error(target)),
+            f"</main>\n<script>\n{_asset('page.js')}</script>\n</html>\n",
+        ]
+    )
+
+
+def _asset(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
+        return file.read()
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
+    flash, converted = target.flash, target.converted()
+    usages = [usage for usage in (flash, *target.sections) if usage.budget is not None]
+    badge = '<span class="badge">fits</span>' if usages else ""
+    if any(usage.excess for usage in usages):
+        badge = '<span class="badge bad">over budget</span>'
+    yield f'<article class="card"><div class="line"><h2>{escape(target.name)}</h2>{badge}</div>'
+    yield f'<p class="total">{size(flash.total)} <span class="soft">{flash.total:,} bytes'
+    yield f"{'in a pack' * target.packed}</span></p>{gauge(flash)}"
+    facts = {
+        "Tensor data": size(flash.data),
+        "Scales, palettes": size(flash.companions),
+        "Table, names": size(flash.table + flash.names),
+        "Padding": size(flash.padding),
+        "Saved by sharing": size(flash.shared),
+        "Lowest SNR": converted[0][1].snr if converted else "exact",
+    }
+    yield f"<dl>{''.join(f'<div><dt>{k}<dd>{v}</div>' for k, v in facts.items())}</dl>"
+    for usage in target.sections:
+        origin = "" if usage.origin is None else f' <span class="soft">at {usage.origin:#x}</span>'
+        yield f'<h3 class="line"><code>{escape(usage.section or "")}{origin}</code>'
+        yield f"<span>{size(usage.total)}</span></h3>{flash_map(usage, colours)}{gauge(usage)}"
+    yield from (f'<p class="note">{escape(note)}</p>' for note in target.notes)
+    yield "</article>"
+
+
+def _listing(title: str, hint: str, body: str, count: int, shown: int) -> Iterator[str]:
+    """A list of which only the start shows at first. `_item` marks its members."""
+    yield f'<section data-shown="{shown}"><div class="line"><h2>{title}</h2>'
+    yield f'<span class="soft">{hint}</span></div>\n{body}<p class="none soft" hidden>No match.</p>'
+    if count > shown:
+        yield f'<label><input type="checkbox"> Show all <span>{count:,}</span></label>'
+    yield "</section>"
+
+
+def _item(number: int, shown: int, style: str = "") -> str:
+    return f'class="item{style}{" beyond" * (number >= shown)}"'
+
+
+def _table(head: str, rows: Sequence[str]) -> str:
+    body = "\n".join(f"<tr {_item(n, _ROWS)}>{row}" for n, row in enumerate(rows))
+    return f'<div class="card wide"><table><thead>{head}<tbody>\n{body}</table></div>'
+
+
+def _changes(changes: Sequence[Change]) -> Iterator[str]:
+    title = "Since the earlier report"
+    rows = []
+    for change in sorted(changes, key=lambda each: each.tensor is not None):
+        growth = change.after - change.before
+        name = "<i>total</i>" if change.tensor is None else escape(change.tensor)
+        tone = "bad" if growth > 0 else "good" if growth else "soft"
+        rows.append(
+            f'<td class="name">{name}<td>{escape(change.target)}<td class="n">{change.before:,}'
+            f'<td class="n">{change.after:,}<td class="n {tone}">{growth:+,}'
+            f'<td class="words">{escape(", ".join(change.what))}'
+        )
+    numbers = "".join(f'<th class="n">{each}' for each in ("Before", "After", "Growth"))
+    table = _table(f"<tr><th>Tensor<th>Target{numbers}<th>Change", rows)
+    yield from _listing(
+        title, "bytes", table if rows else "<p>Nothing changed.</p>", len(rows), _ROWS
+    )
+
+
+def _by_size(
+    targets: Sequence[TargetReport], colours: Mapping[str, int], most: int
+) -> Iterator[str]:
+    columns = [{tensor.name: tensor for tensor in target.tensors} for target in targets]
+    rows = []
+    for name, colour in colours.items():
+        first = next(column[name] for column in columns if name in column)
+        rows.append(
+            f'<td class="name">{escape(name)}<td class="soft">{escape(first.source)}'
+            + "".join(_sized(column.get(name), first, colour, most) for column in columns)
+        )
+    names = "".join(f'<th class="first" colspan="4">{escape(t.name)}' for t in targets)
+    table = _table(f"<tr><th>Tensor<th>Source{names}", rows)
+    hint = "bytes of flash, with scales and palettes, and share of the target's total"
+    yield from _listing("Tensors by size", hint, table, len(rows), _ROWS)
+
+
+def _sized(tensor: TensorReport | None, first: TensorReport, colour: int, most: int) -> str:
+    if tensor is None:
+        return '<td class="first soft" colspan="4">absent'
+    shape = show_shape(tuple(tensor.shape))
+    if tensor is first or tensor.shape != first.shape:
+        shape = f' <span class="soft">{shape}</span>'
+    else:
+        shape = ""
+    bar = f'<i class="c{colour}" style="width:{100 * tensor.flash / max(most, 1):.1f}%"></i>'
+    if tensor.same_as is not None:
+        bar = f'<span class="soft" title="same as {escape(tensor.same_as)}">shared</span>'
+    return (
+        f'<td class="first" title="in {escape(tensor.section)}">{tensor.dtype}{shape}'
+        f'<td class="n">{tensor.flash:,}<td class="n soft">{tensor.share:.1%}<td class="bar">{bar}'
+    )
+
+
+def _by_error(target: TargetReport) -> Iterator[str]:
+    if converted := target.converted():
+        cards = "\n".join(
+            f"<figure {_item(n, _CARDS, ' card')}>{_loss(*pair)}</figure>"
+            for n, pair in enumerate(converted)
+        )
+        title = f'Tensors by error <span class="soft">{escape(target.name)}</span>'
+        hint = 'values <i class="key before"></i> before and <i class="key after"></i> after'
+        yield from _listing(title, hint, f'<div class="grid">{cards}</div>', len(converted), _CARDS)
+
+
+def _loss(tensor: TensorReport, loss: Accuracy) -> str:
+    clipped = f'<b class="bad">{loss.clipped:,} clipped</b>' if loss.clipped else ""
+    name = escape(tensor.name)
+    return (
+        f'<p class="line"><span class="name" title="{name}">{name}</span><b>{loss.snr}</b></p>'
+        f'<p class="soft">{loss.source_dtype} &rarr; {tensor.dtype}</p>'
+        f"{histogram(loss.histogram) if loss.histogram else ''}"
+        f'<p class="line soft"><span>max error {loss.max_error:.3g}</span>{clipped}</p>'
+    )
