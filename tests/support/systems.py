@@ -13,6 +13,7 @@ SYSTEMS = {
     "scons": (__name__, "SCons"),
     "ninja": (__name__, "CMake", "Ninja"),
     "makefiles": (__name__, "CMake", "Unix Makefiles"),
+    "bazel": ("tests.support.bazel", "Bazel"),
 }
 
 
