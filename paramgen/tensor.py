@@ -58,6 +58,8 @@ class Tensor:
     refusal: str = ""
     # For a tensor that a transform changed in value: the same elements before the change.
     original: Tensor | None = None
+    # Where that change came before `pad` and `layout`: the tensor that `original` lines up with.
+    unmoved: Tensor | None = None
     # For a tensor converted under `overflow: saturate`: counts the values that were clipped.
     clipped: Callable[[], int] | None = None
 

@@ -88,7 +88,7 @@ def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) 
 
     with blame(placed.at):
         made = tensor if chunks is None else replace(tensor, data=lambda: chunks)
-        return measure(made, tensor.original, histograms)
+        return measure(tensor.unmoved or made, tensor.original, histograms)
 
 
 def _usage(region: Region) -> Usage:

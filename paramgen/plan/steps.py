@@ -240,6 +240,8 @@ def _arranged(item: Sourced, tensor: Tensor) -> Sourced:
         padded = tensor.count > converted.count
         tensor = _step(options, "palette", palettize, tensor, options.palette, padded)
         tensor = _blamed(tensor, options.at["palette"])
+    elif original and converted.dtype.is_integer:  # moving the wider original would cost memory
+        return item._replace(tensor=replace(tensor, original=original, unmoved=converted))
     if original and converted.dtype.kind == "float" and original.dtype.kind != "float":
         from paramgen.transforms.convert import convert
 
