@@ -1,7 +1,8 @@
-"""The bytes of the index and of a pack, for their writers and their reader. See docs/pack-format.md."""
+"""The bytes of the index and of a pack, for their writers and reader. See docs/pack-format.md."""
 
 from __future__ import annotations
 
+from struct import calcsize
 from typing import NamedTuple, get_args
 
 from paramgen.tensor import Part
@@ -14,27 +15,29 @@ PARTS: tuple[Part, ...] = get_args(Part)  # in the order of paramgen_part
 
 
 class Header(NamedTuple):
-    """The 32-bit words that start a pack."""
+    """The start of a pack, which its own CRC follows."""
 
-    magic: int
+    magic: bytes
     byte_order_mark: int
     version: int
-    index_crc: int  # from `schema` to the end of the index
     schema: int
     size: int
-    data_crc: int  # from the end of the index to the last word
     alignment: int
+    index_crc: int
+    data_crc: int  # from the end of the index to the last word
     words: int
     rows: int
     count_: int
     seed: int
     buckets: int
     slots: int
+    label: bytes
 
 
-CHECKED_FROM = 4 * Header._fields.index("schema")
-LABEL_OFFSET = 4 * len(Header._fields)
-INDEX_OFFSET = LABEL_OFFSET + LABEL_BYTES
+HEADER = f"4s13I{LABEL_BYTES}s"  # for `struct`, after the byte order's sign
+SIGNS = {"little": "<", "big": ">"}
+HEADER_CRC_OFFSET = calcsize(f"<{HEADER}")
+INDEX_OFFSET = HEADER_CRC_OFFSET + 4
 
 # Bit fields, as (lowest bit, width).
 ENTRY = {"dtype": (0, 5), "ndim": (5, 4), "has_details": (9, 1), "record": (10, 22)}

@@ -9,11 +9,17 @@ import struct
 from typing import Any
 
 from paramgen import readers
-from paramgen.cli.table import format_table
+from paramgen.cli.table import format_table, printable
+from paramgen.readers.pack import is_pack, read_header
 from paramgen.readers.source import Source
 from paramgen.tensor import Tensor, show_shape
 
 HELP = "list the tensors in a weights file or a pack"
+
+_ABOUT_PACK = (
+    'pack "{label}": schema 0x{schema:08X}, version {version}, {byteorder}-endian, '
+    "aligned to {alignment}, {bytes:,} bytes"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,17 +30,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source = Source.at(args.file)
-    tensors = readers.read(source, args.format)
+    format = readers.format_of(source, args.format)
+    if format == "raw" and not args.format and is_pack(source):
+        format = "pack"  # flashing tools want it called .bin
+    tensors = readers.read(source, format)
     readers.check_usable(source, tensors)
+    pack = _pack(source) if format == "pack" else {}
     if args.json:
-        print("[\n" + ",\n".join(f"  {json.dumps(_record(t))}" for t in tensors) + "\n]")
+        records = (_record(tensor) | ({"pack": pack} if pack else {}) for tensor in tensors)
+        print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
         return 0
+    if pack:
+        print(printable(_ABOUT_PACK.format_map(pack)))
     titles = "name", "dtype", "shape", "bytes", "quantisation"
     print(format_table(titles, map(_row, tensors), right=["bytes"]))
     usable = [tensor for tensor in tensors if not tensor.refusal]
     total = sum(tensor.nbytes for tensor in usable)
     print(f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes")
     return 0
+
+
+def _pack(source: Source) -> dict[str, Any]:
+    header, byteorder = read_header(source)
+    return {
+        "label": header.label.partition(b"\0")[0].decode(errors="replace"),
+        "schema": header.schema,
+        "version": header.version,
+        "byteorder": byteorder,
+        "alignment": header.alignment,
+        "bytes": header.size,
+    }
 
 
 def _row(tensor: Tensor) -> tuple[str, ...]:

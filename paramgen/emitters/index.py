@@ -10,7 +10,7 @@ from paramgen import limits
 from paramgen.emitters.perfect_hash import PerfectHash, perfect_hash
 from paramgen.emitters.pieces import Stored
 from paramgen.errors import Error
-from paramgen.pack_format import ENTRY, PARTS, SUMMARY, join
+from paramgen.pack_format import ENTRY, PARTS, SIGNS, SUMMARY, join
 from paramgen.plan.model import Placed, Plan
 from paramgen.tensor import Tensor
 
@@ -20,7 +20,7 @@ class Index(NamedTuple):
     rows: list[Placed]  # the tensors by id, then their parts
     starts: list[int]  # each row's first word
     crc_places: list[int]  # each row's checksum
-    sizes: tuple[int, ...]  # rows, tensors, seed, buckets and slots, as the table keeps them
+    sizes: tuple[int, int, int, int, int]  # rows, tensors, seed, buckets and slots, as in C
 
     def with_checksums(self, stored: Mapping[str, Stored]) -> list[int]:
         words = self.words.copy()
@@ -36,24 +36,24 @@ def build_index(plan: Plan) -> Index:
         first_parts.append(len(rows))
         rows += (placed.companions[part] for part in PARTS if part in placed.companions)
     named = plan.target.lookup == "name"
-    names = [placed.tensor.name.encode() for placed in plan.tensors]
+    order = SIGNS[plan.facts.byteorder]
+    names = [_text(placed.tensor.name, order) if named else () for placed in plan.tensors]
     hashed = perfect_hash(names) if named else PerfectHash(0, [], [])
     halves = [*hashed.displacements, *hashed.ids, 0]
     words = [0] * len(rows)
     words += (low | high << 16 for low, high in zip(halves[::2], halves[1::2], strict=False))
-    order = "<" if plan.facts.byteorder == "little" else ">"
     starts, crc_places = [], []
     for number, placed in enumerate(rows):
         tensor, is_part = placed.tensor, number >= len(names)
         starts.append(len(words))
-        detailed = bool(tensor.parts or tensor.layout) and not is_part
+        detailed = bool(tensor.parts or tensor.layout or tensor.decoded) and not is_part
         if detailed:
             _add_details(words, tensor, first_parts[number], order)
         words[number] = join(ENTRY, tensor.dtype.code, len(tensor.shape), detailed, len(words))
         crc_places.append(len(words) + 1)
         words += (tensor.nbytes, 0, *tensor.shape)
         if named:
-            words += _text(b"" if is_part else names[number], order)
+            words += (0,) if is_part else names[number]
     limit = 32767 if plan.facts.avr else limits.INDEX_BYTES
     if 4 * len(words) > limit:
         raise Error(
@@ -65,7 +65,8 @@ def build_index(plan: Plan) -> Index:
     return Index(words, rows, starts, crc_places, sizes)
 
 
-def _text(text: bytes, order: str) -> tuple[int, ...]:
+def _text(string: str, order: str) -> tuple[int, ...]:
+    text = string.encode()
     count = len(text) // 4 + 1
     return struct.unpack(f"{order}{count}I", text.ljust(4 * count, b"\0"))
 
@@ -75,7 +76,7 @@ def _add_details(words: list[int], tensor: Tensor, first_part: int, order: str) 
     layout_at = len(words) if tensor.layout else 0
     if tensor.layout:
         name, shape = tensor.layout
-        words += (len(shape), *shape, *_text(name.encode(), order))
+        words += (len(shape), *shape, *_text(name, order))
     terms: list[int] = []
     stride = 1
     for size, step in reversed(tensor.channel_grid if tensor.count else ()):

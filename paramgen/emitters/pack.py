@@ -3,72 +3,83 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterable
 from typing import BinaryIO
 
-from zlib_ng.zlib_ng import crc32
+from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from paramgen import pack_format
 from paramgen.emitters.header import schema
 from paramgen.emitters.index import build_index
 from paramgen.emitters.pieces import Pieces, Progress, Stored
 from paramgen.errors import Error
-from paramgen.pack_format import CHECKED_FROM, INDEX_OFFSET, LABEL_BYTES, Header
-from paramgen.plan.model import Plan
+from paramgen.pack_format import HEADER, INDEX_OFFSET, LABEL_BYTES, SIGNS, Header
+from paramgen.plan.model import Placed, Plan
 
 
 def write_pack(
     plan: Plan, label: str, out: BinaryIO, progress: Progress | None
 ) -> dict[str, Stored]:
-    text = label.encode(errors="replace")
-    if len(text) >= LABEL_BYTES:
-        raise Error(f"the label has {len(text)} bytes; shorten it to {LABEL_BYTES - 1}")
+    label_bytes = _encoded(label)
     if plan.target.lookup == "none" or plan.facts.avr:
         raise Error(
             "a pack needs `lookup: name` or `id`, and a target other than AVR", plan.target.at[""]
         )
     index = build_index(plan)
     nwords = len(index.words) + len(index.rows) + 1
-    offset, data_crc = INDEX_OFFSET + 4 * nwords, 0
-    out.seek(offset)
     pieces = Pieces(plan, index.rows, progress)
-    offsets: dict[str, int] = {}
+    offsets, end, data_crc = _write_data(pieces, INDEX_OFFSET + 4 * nwords, out)
+    if end + 4 >= 1 << 32:
+        raise Error(f"the pack would take {end + 4:,} bytes, over the limit of 4 GiB; split it")
 
-    def put(chunk: bytes | memoryview) -> None:
-        nonlocal offset, data_crc
-        data_crc = crc32(chunk, data_crc)
-        offset += out.write(chunk)
-
-    for placed, chunks, same_as in pieces:
-        if same_as is None:
-            put(bytes(-offset % placed.align))
-        offsets[placed.symbol] = offsets[same_as.symbol] if same_as else offset
-        for chunk in chunks:
-            put(chunk)
-    put(bytes(-offset % 4))
-    if offset + 4 >= 1 << 32:
-        raise Error(f"the pack would take {offset + 4:,} bytes, over the limit of 4 GiB; split it")
-
-    def packed(*words: int) -> bytes:
-        return struct.pack(
-            f"{'<' if plan.facts.byteorder == 'little' else '>'}{len(words)}I", *words
-        )
-
+    sign = SIGNS[plan.facts.byteorder]
+    words = struct.pack(f"{sign}{nwords}I", *index.with_checksums(pieces.stored), *offsets, 0)
     header = Header(
-        int.from_bytes(pack_format.MAGIC, "big"),
+        pack_format.MAGIC,
         pack_format.BYTE_ORDER_MARK,
         pack_format.VERSION,
-        0,
         schema(plan),
-        offset + 4,
-        data_crc,
+        end + 4,
         max(4, *(row.align for row in index.rows)),
+        crc32(words),
+        data_crc,
         nwords,
         *index.sizes,
+        label_bytes,
     )
-    rest = text.ljust(LABEL_BYTES, b"\0")
-    rest += packed(*index.with_checksums(pieces.stored), *offsets.values(), 0)
-    index_crc = crc32(packed(*header)[CHECKED_FROM:] + rest)
-    out.write(packed(index_crc))
+    start = struct.pack(sign + HEADER, *header)
+    header_crc = crc32(start).to_bytes(4, plan.facts.byteorder)
+    out.write(header_crc)
     out.seek(0)
-    out.write(packed(*header._replace(index_crc=index_crc)) + rest)
+    out.write(start + header_crc + words)
     return pieces.stored
+
+
+def _encoded(label: str) -> bytes:
+    text = label.encode(errors="replace")
+    if len(text) >= LABEL_BYTES:
+        raise Error(f"the label has {len(text)} bytes; shorten it to {LABEL_BYTES - 1}")
+    if b"\0" in text or text.decode() != label:
+        raise Error(f"the label {label!a} has a NUL or a broken character; remove it")
+    return text
+
+
+def _write_data(pieces: Pieces, offset: int, out: BinaryIO) -> tuple[Iterable[int], int, int]:
+    """Gives each array's offset, the end of the last word written, and the CRC of it all."""
+    out.seek(offset)
+    offsets: dict[str, int] = {}
+    written: list[tuple[bytes, Placed]] = []
+    for placed, chunks, same_as in pieces:
+        if same_as:
+            offsets[placed.symbol] = offsets[same_as.symbol]
+            continue
+        padding = bytes(-offset % placed.align)
+        offsets[placed.symbol] = offset + out.write(padding)
+        offset += len(padding) + sum(map(out.write, chunks))
+        written.append((padding, placed))
+    crc = 0
+    for padding, placed in written:  # from the arrays' own CRCs, with no second pass over them
+        own = pieces.stored[placed.symbol].crc32
+        crc = crc32_combine(crc32(padding, crc), own, placed.tensor.nbytes)
+    padding = bytes(-offset % 4)
+    return offsets.values(), offset + out.write(padding), crc32(padding, crc)

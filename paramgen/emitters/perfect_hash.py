@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate, repeat
-from operator import mul
 from typing import NamedTuple
 
 from paramgen.errors import Error
 
 _MASK = 0xFFFFFFFF
 _SPREAD = 0x9E3779B2
+
+Name = Sequence[int]  # as the words of the index, the last with a NUL in it
 
 
 class PerfectHash(NamedTuple):
@@ -19,37 +19,50 @@ class PerfectHash(NamedTuple):
     ids: list[int]  # by slot; an unused slot holds 0, whose name will not match
 
 
-def perfect_hash(names: Sequence[bytes]) -> PerfectHash:
-    for attempt in range(32):
-        seed = (0x01000193 + attempt * 0x61C88648) & _MASK
-        if found := _try_seed(names, seed):
+def perfect_hash(names: Sequence[Name]) -> PerfectHash:
+    for attempt in range(64):
+        seed = (0x2C1B3C6D + attempt * 0x61C88648) & _MASK  # odd
+        hashes = _hashes(names, seed)
+        if hashes and (found := _displace(hashes, seed)):
             return found
-    raise Error(
-        "no hash tells these tensors' names apart; shorten the longest, or use `lookup: id`"
-    )
+    raise Error("no hash tells these tensors' names apart; `rename` some, or use `lookup: id`")
 
 
-def _try_seed(names: Sequence[bytes], seed: int) -> PerfectHash | None:
-    longest = max(map(len, names))
-    powers = list(accumulate(repeat(seed, longest + 2), lambda a, b: a * b & _MASK))
-    hashes = [(sum(map(mul, name[::-1], powers)) + powers[len(name) + 1]) & _MASK for name in names]
-    if len(set(hashes)) < len(hashes):
-        return None
-    nbuckets, nslots = len(names) // 2 + 1, min(len(names) * 5 // 4 + 1, 1 << 16)
+def _hashes(names: Sequence[Name], seed: int) -> list[int] | None:
+    """None as soon as two are equal."""
+    hashes: dict[int, None] = {}
+    for name in names:
+        value = seed
+        for word in name:
+            value = (value * seed & _MASK) * 0x100000001 >> 17 & _MASK ^ word  # rotated right
+        if value in hashes:
+            return None
+        hashes[value] = None
+    return list(hashes)
+
+
+def _displace(hashes: Sequence[int], seed: int) -> PerfectHash | None:
+    """Finds for each bucket, the fullest first, a factor that sends its names to free slots."""
+    nbuckets, nslots = len(hashes) // 2 + 1, min(len(hashes) * 5 // 4 + 1, 1 << 16)
     buckets: list[list[int]] = [[] for _ in range(nbuckets)]
     for number, value in enumerate(hashes):
-        buckets[(value >> 16) * nbuckets >> 16].append(number)
-    displacements = [0] * nbuckets
-    taken: dict[int, int] = {}
-    for bucket in sorted(range(nbuckets), key=lambda b: -len(buckets[b])):
-        members = buckets[bucket]
+        buckets[(value * seed >> 16 & 0xFFFF) * nbuckets >> 16].append(number)
+    displacements, ids = [0] * nbuckets, [-1] * nslots
+    for bucket, members in sorted(enumerate(buckets), key=lambda pair: -len(pair[1])):
         for displacement in range(1 << 16):
-            factor = displacement * _SPREAD + seed
-            slots = {((hashes[i] * factor & _MASK) >> 16) * nslots >> 16: i for i in members}
-            if len(slots) == len(members) and taken.keys().isdisjoint(slots):
+            factor = (displacement * _SPREAD + seed) & _MASK
+            taken: list[int] = []
+            for number in members:
+                slot = (hashes[number] * factor >> 16 & 0xFFFF) * nslots >> 16
+                if ids[slot] >= 0:
+                    break
+                ids[slot] = number
+                taken.append(slot)
+            else:
                 break
+            for slot in taken:
+                ids[slot] = -1
         else:
             return None
         displacements[bucket] = displacement
-        taken.update(slots)
-    return PerfectHash(seed, displacements, [taken.get(slot, 0) for slot in range(nslots)])
+    return PerfectHash(seed, displacements, [max(number, 0) for number in ids])

@@ -1,7 +1,8 @@
 /* The paramgen runtime. paramgen.h is its manual; the pack format's page describes the index.
  *
  * Nothing here divides, does floating-point arithmetic, shifts 64 bits by a variable, copies a
- * struct or has a switch: on small cores each of those would call a library.
+ * struct or has a switch: on small cores each of those would call a library. The file is compiled
+ * with the firmware's own macros, so it avoids such names as VERSION and SIZE.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -19,7 +20,7 @@
 #define ENTRY_NAME(entry) (ENTRY_RECORD(entry) + 2u + ENTRY_NDIM(entry))
 
 /* The words before the record of a tensor with details, counted backwards. */
-enum { SUMMARY = 1, FIRST_PART, LAYOUT, TERMS };
+enum { BACK_SUMMARY = 1, BACK_FIRST_PART, BACK_LAYOUT, BACK_TERMS };
 #define SUMMARY_PARTS(summary) ((summary) & 127u)
 #define SUMMARY_ENCODED(summary) ((summary) >> 7 & 1u)
 #define SUMMARY_AXIS(summary) ((int8_t)((int)((summary) >> 8 & 15u) - 1))
@@ -45,14 +46,21 @@ typedef uint32_t any_word;
 #endif
 #ifdef PARAMGEN_WORD_LOADS
 #define LOAD(address) (*(const volatile any_word *)(const void *)(address))
+#define LOAD_BYTE(address) load_byte((uintptr_t)(address))
+PARAMGEN_CODE(paramgen_load_byte) static unsigned char load_byte(uintptr_t address)
+{
+    const uint32_t around = LOAD(address & ~(uintptr_t)3);
+    return ((const unsigned char *)&around)[address & 3u];
+}
 #else
 #define LOAD(address) (*(const any_word *)(const void *)(address))
+#define LOAD_BYTE(address) (*(const unsigned char *)(address))
 #endif
 
 #ifdef __AVR__
 #include <avr/pgmspace.h>
 #define NEAR_WORD(object) pgm_read_dword(&(object))
-#define NEAR_COPY(dst, src, nbytes) paramgen_copy_(dst, (uintptr_t)(src), nbytes)
+#define NEAR_BYTE(object) pgm_read_byte(&(object))
 #define FIELD(table, name) NEAR_WORD((table)->name)
 #define LOCATE(table, row) (((uint32_t (*)(uint16_t))pgm_read_word(&(table)->locate_))(row))
 
@@ -69,7 +77,7 @@ PARAMGEN_CODE(paramgen_copy_) void paramgen_copy_(void *dst, uint32_t address, s
 }
 #else
 #define NEAR_WORD(object) LOAD(&(object))
-#define NEAR_COPY(dst, src, nbytes) paramgen_copy_(dst, (const unsigned char *)(src), nbytes)
+#define NEAR_BYTE(object) LOAD_BYTE(&(object))
 #define FIELD(table, name) ((table)->name)
 
 PARAMGEN_CODE(paramgen_copy_)
@@ -84,42 +92,44 @@ void paramgen_copy_(void *dst, const unsigned char *address, size_t nbytes)
         }
     }
 #endif
-    for (; nbytes; nbytes--, address++) {
-#ifdef PARAMGEN_WORD_LOADS
-        const uint32_t around = LOAD((uintptr_t)address & ~(uintptr_t)3);
-        *to++ = ((const unsigned char *)&around)[(uintptr_t)address & 3u];
-#else
-        *to++ = *address;
-#endif
-    }
+    for (; nbytes; nbytes--) *to++ = LOAD_BYTE(address++);
 }
 #endif
 
-/* Reads an index, and remembers a failure so that each read need not be tested. */
+/* Reads an index, and remembers a failure so that each read need not be tested. Failures are added
+ * with `|`, by which PARAMGEN_READ_FAILED outranks the PARAMGEN_DAMAGED that may follow from it. */
 typedef struct paramgen_cursor_ {
     const paramgen_table *table;
     paramgen_status status;
 } cursor;
 
-PARAMGEN_CODE(paramgen_start)
-static cursor *start(cursor *c, const paramgen_table *table)
+PARAMGEN_CODE(paramgen_start) static cursor *start(cursor *c, const paramgen_table *table)
 {
     c->table = table;
     c->status = PARAMGEN_OK;
     return c;
 }
 
-/* One word of the index; 0 on failure. A pack's own function checks the bounds. */
+/* One word of the index; 0 on failure. Only a pack can be unmapped or point outside itself. WORD is
+ * the same without the call, for lookups. */
+#ifdef __AVR__
 PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word(cursor *c, uint32_t at)
 {
-    const paramgen_table *table = c->table;
-#ifdef __AVR__
-    paramgen_copy_(&at, LOCATE(table, 0xFFFFu) + 4 * at, 4);
+    paramgen_copy_(&at, LOCATE(c->table, 0xFFFFu) + 4 * at, 4);
     return at;
-#else
-    return table->addresses_ ? LOAD(table->index_ + at) : table->load_(c, at);
-#endif
 }
+#define UNMAPPED_WORD(c, table, at) word(c, at)
+#define WORD(c, table, at) word(c, at)
+#else
+#define UNMAPPED_WORD(c, table, at) (table)->load_(c, at)
+#define WORD(c, table, at)                                                    \
+    ((table)->index_ && (at) < (table)->words_ ? LOAD((table)->index_ + (at)) \
+                                               : UNMAPPED_WORD(c, table, at))
+PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word(cursor *c, uint32_t at)
+{
+    return WORD(c, c->table, at);
+}
+#endif
 
 /* ---- Lookup --------------------------------------------------------------------------------- */
 
@@ -128,18 +138,18 @@ PARAMGEN_CODE(paramgen_row) OUT_OF_LINE
 static paramgen_status get_row(cursor *c, uint32_t row, paramgen_tensor *out)
 {
     const paramgen_table *table = c->table;
-    const uint32_t entry = word(c, row);
+    const uint32_t entry = WORD(c, table, row), end = ENTRY_NAME(entry);
     uint32_t at = ENTRY_RECORD(entry);
-    unsigned axis;
+    /* The record is nbytes, crc32 and shape, as they lie in the descriptor. */
+    any_word *field = (any_word *)(void *)((char *)out + offsetof(paramgen_tensor, nbytes));
 
     out->table_ = table;
     out->entry_ = entry;
     out->dtype = ENTRY_DTYPE(entry);
     out->ndim = ENTRY_NDIM(entry);
-    if (out->ndim > PARAMGEN_MAX_DIMS) return PARAMGEN_DAMAGED;
-    out->nbytes = word(c, at++);
-    out->crc32 = word(c, at++);
-    for (axis = 0; axis < ENTRY_NDIM(entry); axis++) out->shape[axis] = word(c, at++);
+    if (out->ndim > PARAMGEN_MAX_DIMS) return c->status |= PARAMGEN_DAMAGED;
+    do *field++ = WORD(c, table, at);
+    while (++at != end);
     out->name = NULL;
 #ifdef __AVR__
     out->data = NULL;
@@ -163,64 +173,64 @@ PARAMGEN_CODE(paramgen_hashed) OUT_OF_LINE
 static uint32_t hashed(cursor *c, uint32_t hash, uint32_t size, uint32_t first)
 {
     const uint32_t at = first + ((hash >> 16) * size >> 16);
-    return word(c, FIELD(c->table, rows_) + (at >> 1)) >> (at & 1u) * 16 & 0xFFFFu;
+    const uint32_t pair = FIELD(c->table, rows_) + (at >> 1);
+    return WORD(c, c->table, pair) >> (at & 1u) * 16 & 0xFFFFu;
 }
 
 /* Up to four characters as they would lie in a word of the index. */
-PARAMGEN_CODE(paramgen_partial_word)
-static uint32_t partial_word(const unsigned char *text, size_t length)
+PARAMGEN_CODE(paramgen_partial_word) static uint32_t partial_word(const char *text)
 {
     uint32_t value = 0;
-    while (length--) ((volatile unsigned char *)&value)[length] = text[length];
+    unsigned i;
+    for (i = 0; i < 4 && LOAD_BYTE(text + i); i++) {
+        ((volatile unsigned char *)&value)[i] = LOAD_BYTE(text + i);
+    }
     return value;
 }
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(PARAMGEN_WORD_LOADS)
 typedef struct __attribute__((packed, may_alias)) { uint32_t value; } loose_word;
 #define WHOLE_WORD(text) (((const loose_word *)(const void *)(text))->value)
 #else
-#define WHOLE_WORD(text) partial_word(text, 4)
+#define WHOLE_WORD(text) partial_word(text)
 #endif
 
-#ifdef __AVR__
-#define WORD_OF_NAME(c, at) word(c, at)
-#else
-#define WORD_OF_NAME(c, at) (table->index_ ? LOAD(table->index_ + (at)) : table->load_(c, at))
-#endif
+/* Adds a word to a hash. The rotation brings the product's high bits down to where they spread. */
+#define MIX(hash, four, seed) (hash *= (seed), hash = (hash << 15 | hash >> 17) ^ (four))
 
 PARAMGEN_CODE(paramgen_find)
 paramgen_status paramgen_find(const paramgen_table *table, const char *name, paramgen_tensor *out)
 {
-    const unsigned char *text = (const unsigned char *)name, *end = text;
-    const uint32_t seed = FIELD(table, seed_), buckets = FIELD(table, buckets_);
-    uint32_t hash = seed, at;
+    const char *text = name;
+    const uint32_t seed = FIELD(table, seed_);
+    uint32_t hash = seed, four, at;
+    size_t length;
     cursor c;
-    paramgen_status status;
 
     if (!FIELD(table, slots_)) return PARAMGEN_UNSUPPORTED;
-    /* Four characters a turn, since -Os would spend half of the time on the loop's branch. */
-#define HASH_ONE                      \
-    if ((at = *end++) == 0) break; \
-    hash = hash * seed + at
-    for (;;) {
-        HASH_ONE;
-        HASH_ONE;
-        HASH_ONE;
-        HASH_ONE;
+    /* A word at a time, but with no look past the NUL. */
+    while (LOAD_BYTE(text) && LOAD_BYTE(text + 1) && LOAD_BYTE(text + 2) && LOAD_BYTE(text + 3)) {
+        MIX(hash, WHOLE_WORD(text), seed);
+        text += 4;
     }
-    hash *= seed;
-    at = hashed(start(&c, table), hash, buckets, 0);
-    at = hashed(&c, hash * (at * HASH_SPREAD + seed), FIELD(table, slots_), buckets);
-    if ((status = paramgen_get(table, at, out)) != PARAMGEN_OK) return status;
-
-    /* A stored name is padded with NULs, so no comparison goes past its end. */
-    for (at = ENTRY_NAME(out->entry_);; at++, text += 4) {
-        const uint32_t stored = WORD_OF_NAME(&c, at);
-        if (end - text <= 4) {
-            if (stored == partial_word(text, (size_t)(end - text))) return c.status;
-            break;
+    length = (size_t)(text - name);
+    four = partial_word(text);
+    MIX(hash, four, seed);
+    at = hashed(start(&c, table), hash * seed, FIELD(table, buckets_), 0);
+    hash *= at * HASH_SPREAD + seed;
+    at = hashed(&c, hash, FIELD(table, slots_), FIELD(table, buckets_));
+    if (at < FIELD(table, count_) && !get_row(&c, at, out)) {
+        /* A stored name is padded with NULs. It is compared from the end, where names differ. */
+        const char *const stored = out->name;
+        at = ENTRY_NAME(out->entry_);
+        if (at + (length >> 2) < FIELD(table, words_)) {
+            while (four == (stored ? LOAD(stored + length)
+                                   : UNMAPPED_WORD(&c, table, at + (uint32_t)(length >> 2)))) {
+                if (!length) return c.status;
+                length -= 4;
+                four = WHOLE_WORD(name + length);
+            }
         }
-        if (stored != WHOLE_WORD(text)) break;
     }
     return c.status ? c.status : PARAMGEN_NOT_FOUND;
 }
@@ -236,8 +246,8 @@ paramgen_status paramgen_get_part(const paramgen_tensor *tensor, paramgen_part p
                                   paramgen_tensor *out)
 {
     cursor c;
-    uint32_t parts = SUMMARY_PARTS(detail(start(&c, tensor->table_), tensor->entry_, SUMMARY));
-    uint32_t row = detail(&c, tensor->entry_, FIRST_PART);
+    uint32_t parts = SUMMARY_PARTS(detail(start(&c, tensor->table_), tensor->entry_, BACK_SUMMARY));
+    uint32_t row = detail(&c, tensor->entry_, BACK_FIRST_PART);
 
     for (; part; part--, parts >>= 1) row += parts & 1u;
     if (c.status) return c.status;
@@ -259,10 +269,6 @@ paramgen_status paramgen_read(const paramgen_tensor *tensor, uint32_t offset, vo
         paramgen_copy_(dst, (const unsigned char *)tensor->data + offset, nbytes);
     } else {
         const paramgen_table *table = tensor->table_;
-        /* Tested again, since flash behind a callback may have changed since it was opened. */
-        if (tensor->address_ > table->size_ || tensor->nbytes > table->size_ - tensor->address_) {
-            return PARAMGEN_DAMAGED;
-        }
         if (table->read_(table->context_, tensor->address_ + offset, dst, nbytes)) {
             return PARAMGEN_READ_FAILED;
         }
@@ -277,35 +283,46 @@ PARAMGEN_NEAR(paramgen_crc_table) static const uint32_t crc_of_nibble[16] = {
 };
 
 PARAMGEN_CODE(paramgen_check_range) OUT_OF_LINE
-static paramgen_status check_range(const paramgen_tensor *tensor, uint32_t offset, uint32_t end,
-                                   uint32_t expected)
+static paramgen_status check_range(paramgen_reader read, void *context, uint32_t offset,
+                                   uint32_t end, uint32_t expected)
 {
     uint32_t crc = 0xFFFFFFFFu, buffer[16];
     while (offset < end) {
-        const size_t nbytes = end - offset < sizeof buffer ? (size_t)(end - offset) : sizeof buffer;
-        const paramgen_status status = paramgen_read(tensor, offset, buffer, nbytes);
-        size_t i;
-        if (status) return status;
-        for (i = 0; i < nbytes; i++) {
-            crc ^= ((const unsigned char *)buffer)[i];
-            crc = crc >> 4 ^ NEAR_WORD(crc_of_nibble[crc & 15u]);
-            crc = crc >> 4 ^ NEAR_WORD(crc_of_nibble[crc & 15u]);
-        }
+        const unsigned char *byte = (const unsigned char *)buffer;
+        size_t nbytes = end - offset < sizeof buffer ? (size_t)(end - offset) : sizeof buffer;
+        if (read(context, offset, buffer, nbytes)) return PARAMGEN_READ_FAILED;
         offset += (uint32_t)nbytes;
+        do {
+            crc ^= *byte++;
+            crc = crc >> 4 ^ NEAR_WORD(crc_of_nibble[crc & 15u]);
+            crc = crc >> 4 ^ NEAR_WORD(crc_of_nibble[crc & 15u]);
+        } while (--nbytes);
     }
     return ~crc == expected ? PARAMGEN_OK : PARAMGEN_DAMAGED;
 }
 
+PARAMGEN_CODE(paramgen_read_tensor)
+static int read_tensor(void *tensor, uint32_t offset, void *dst, size_t nbytes)
+{
+    return paramgen_read(*(const paramgen_tensor **)tensor, offset, dst, nbytes);
+}
+
 PARAMGEN_CODE(paramgen_check) paramgen_status paramgen_check(const paramgen_tensor *tensor)
 {
-    return check_range(tensor, 0, tensor->nbytes, tensor->crc32);
+    return check_range(read_tensor, &tensor, 0, tensor->nbytes, tensor->crc32);
 }
 
 /* ---- Types and shapes ----------------------------------------------------------------------- */
 
-typedef struct { uint8_t kind, bits, fraction; } traits;
-#define TRAITS(constant, name, type, kind, bits, fraction) {kind, bits, fraction},
-PARAMGEN_NEAR(paramgen_traits) static const traits all_traits[32] = {PARAMGEN_DTYPES(TRAITS)};
+/* An array for each trait, so that a program links only those that it needs. An entry of the index
+ * can hold 32 codes. */
+#define KIND_OF(constant, name, type, kind, bits, fraction) kind,
+#define BITS_OF(constant, name, type, kind, bits, fraction) bits,
+#define FRACTION_OF(constant, name, type, kind, bits, fraction) fraction,
+PARAMGEN_NEAR(paramgen_kinds) static const uint8_t kind_of[32] = {PARAMGEN_DTYPES(KIND_OF)};
+PARAMGEN_NEAR(paramgen_bits) static const uint8_t bits_of[32] = {PARAMGEN_DTYPES(BITS_OF)};
+PARAMGEN_NEAR(paramgen_fractions)
+static const uint8_t fraction_of[32] = {PARAMGEN_DTYPES(FRACTION_OF)};
 PARAMGEN_NEAR(paramgen_dtype_names)
 static const char dtype_names[][14] = {PARAMGEN_DTYPES(PARAMGEN_NAME_) "?"};
 #define DTYPE_NAME(code) dtype_names[(code) < PARAMGEN_DTYPE_COUNT ? (code) : +PARAMGEN_DTYPE_COUNT]
@@ -319,9 +336,7 @@ PARAMGEN_CODE(paramgen_dtype_name) const char *paramgen_dtype_name(paramgen_dtyp
 
 PARAMGEN_CODE(paramgen_element_bits) unsigned paramgen_element_bits(paramgen_dtype dtype)
 {
-    uint8_t bits = 0;
-    if (dtype < PARAMGEN_DTYPE_COUNT) NEAR_COPY(&bits, &all_traits[dtype].bits, 1);
-    return bits;
+    return dtype < PARAMGEN_DTYPE_COUNT ? NEAR_BYTE(bits_of[dtype]) : 0u;
 }
 
 PARAMGEN_CODE(paramgen_element_size) size_t paramgen_element_size(paramgen_dtype dtype)
@@ -332,11 +347,12 @@ PARAMGEN_CODE(paramgen_element_size) size_t paramgen_element_size(paramgen_dtype
 PARAMGEN_CODE(paramgen_stored_bits)
 static unsigned stored_bits(cursor *c, const paramgen_tensor *tensor)
 {
-    return tensor->dtype == PARAMGEN_PALETTE ? SUMMARY_INDEX_BITS(detail(c, tensor->entry_, SUMMARY))
-                                             : paramgen_element_bits(tensor->dtype);
+    if (tensor->dtype != PARAMGEN_PALETTE) return NEAR_BYTE(bits_of[tensor->dtype]);
+    return SUMMARY_INDEX_BITS(detail(c, tensor->entry_, BACK_SUMMARY));
 }
 
-PARAMGEN_CODE(paramgen_stride) uint32_t paramgen_stride(const paramgen_tensor *tensor, unsigned axis)
+PARAMGEN_CODE(paramgen_stride)
+uint32_t paramgen_stride(const paramgen_tensor *tensor, unsigned axis)
 {
     uint32_t stride = 1;
     while (++axis < tensor->ndim) stride *= tensor->shape[axis];
@@ -415,8 +431,7 @@ PARAMGEN_CODE(paramgen_put_stored) static void put_stored(writer *w, cursor *c, 
 
 PARAMGEN_CODE(paramgen_put_constant) static void put_constant(writer *w, const char *text)
 {
-    char character;
-    for (; NEAR_COPY(&character, text, 1), character; text++) put(w, character);
+    for (; NEAR_BYTE(*text); text++) put(w, (char)NEAR_BYTE(*text));
 }
 
 PARAMGEN_CODE(paramgen_divide) OUT_OF_LINE
@@ -449,7 +464,8 @@ PARAMGEN_CODE(paramgen_put_number) static void put_number(writer *w, uint32_t nu
     while (count) put(w, digits[--count]);
 }
 
-PARAMGEN_CODE(paramgen_name) size_t paramgen_name(const paramgen_tensor *tensor, char *dst, size_t size)
+PARAMGEN_CODE(paramgen_name)
+size_t paramgen_name(const paramgen_tensor *tensor, char *dst, size_t size)
 {
     cursor c;
     writer w;
@@ -487,12 +503,12 @@ paramgen_status paramgen_get_details(const paramgen_tensor *tensor, paramgen_det
 {
     cursor c;
     writer w;
-    uint32_t at = detail(start(&c, tensor->table_), tensor->entry_, LAYOUT);
+    uint32_t at = detail(start(&c, tensor->table_), tensor->entry_, BACK_LAYOUT);
     const uint32_t ndim = at ? word(&c, at) : tensor->ndim;
     unsigned axis;
 
     if (ndim > PARAMGEN_MAX_DIMS) return PARAMGEN_DAMAGED;
-    out->axis = SUMMARY_AXIS(detail(&c, tensor->entry_, SUMMARY));
+    out->axis = SUMMARY_AXIS(detail(&c, tensor->entry_, BACK_SUMMARY));
     if (out->axis >= tensor->ndim) return PARAMGEN_DAMAGED;
     out->element_bits = (uint8_t)stored_bits(&c, tensor);
     out->logical_ndim = (uint8_t)ndim;
@@ -506,12 +522,15 @@ paramgen_status paramgen_get_details(const paramgen_tensor *tensor, paramgen_det
 
 /* ---- Real values ---------------------------------------------------------------------------- */
 
+typedef struct { uint8_t kind, bits, fraction; } traits;
+
 #define FLOAT_SIGN UINT32_C(0x80000000)
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
 #define FLOAT_NAN UINT32_C(0x7FC00000)
 
 /* The bits of the float nearest to (high * 2^32 + low) * 2^exponent, ties to even. */
-PARAMGEN_CODE(paramgen_nearest) static uint32_t nearest_float(uint32_t high, uint32_t low, int exponent)
+PARAMGEN_CODE(paramgen_nearest)
+static uint32_t nearest_float(uint32_t high, uint32_t low, int exponent)
 {
     if (!(high | low)) return 0;
     for (; !high && !(low >> 24); exponent -= 8) low <<= 8;
@@ -533,11 +552,12 @@ static uint32_t element(cursor *c, const paramgen_tensor *tensor, unsigned bits,
 {
     union { uint8_t u8[8]; uint16_t u16; uint32_t u32; uint64_t u64; } raw;
     const unsigned skip = (unsigned)(index & 7u) * bits, shift = skip & 7u;
+    const uint32_t offset = (index >> 3) * bits + (skip >> 3);
     paramgen_status status;
 
     raw.u64 = 0;
-    status = paramgen_read(tensor, (index >> 3) * bits + (skip >> 3), &raw, (shift + bits + 7) >> 3);
-    if (status) c->status = status == PARAMGEN_OUT_OF_RANGE ? PARAMGEN_DAMAGED : status;
+    status = paramgen_read(tensor, offset, &raw, (shift + bits + 7) >> 3);
+    c->status |= status == PARAMGEN_OUT_OF_RANGE ? PARAMGEN_DAMAGED : status;
     *high = bits == 64 ? (uint32_t)(raw.u64 >> 32) : 0;
     if (bits >= 16) return bits == 16 ? raw.u16 : bits == 32 ? raw.u32 : (uint32_t)raw.u64;
     if (tensor->dtype == PARAMGEN_PALETTE) { /* most significant bit first */
@@ -546,7 +566,8 @@ static uint32_t element(cursor *c, const paramgen_tensor *tensor, unsigned bits,
     return (uint32_t)raw.u8[0] >> shift & ((1u << bits) - 1);
 }
 
-PARAMGEN_CODE(paramgen_widen) static uint32_t from_float(const traits *type, uint32_t high, uint32_t low)
+PARAMGEN_CODE(paramgen_widen)
+static uint32_t from_float(const traits *type, uint32_t high, uint32_t low)
 {
     const int wide = type->bits == 64;
     const uint32_t top = wide ? high : low << (32 - type->bits);
@@ -563,7 +584,8 @@ PARAMGEN_CODE(paramgen_widen) static uint32_t from_float(const traits *type, uin
         return sign | (high | low ? FLOAT_NAN : FLOAT_INFINITY);
     }
     if (biased) *lead |= one;
-    return sign | nearest_float(high, low, (int)(biased + !biased) - (int)(full >> 1) - type->fraction);
+    return sign |
+           nearest_float(high, low, (int)(biased + !biased) - (int)(full >> 1) - type->fraction);
 }
 
 PARAMGEN_CODE(paramgen_integer)
@@ -589,7 +611,7 @@ static const paramgen_tensor *optional(cursor *c, const paramgen_tensor *tensor,
                                        paramgen_tensor *out)
 {
     const paramgen_status status = paramgen_get_part(tensor, part, out);
-    if (status && status != PARAMGEN_NOT_FOUND) c->status = status;
+    if (status != PARAMGEN_NOT_FOUND) c->status |= status;
     return status ? NULL : out;
 }
 
@@ -602,19 +624,22 @@ paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, 
 {
     cursor c;
     paramgen_tensor parts[3];
-    const uint32_t summary = detail(start(&c, tensor->table_), tensor->entry_, SUMMARY);
+    const uint32_t summary = detail(start(&c, tensor->table_), tensor->entry_, BACK_SUMMARY);
     const paramgen_tensor *const scales = optional(&c, tensor, PARAMGEN_SCALE, &parts[0]);
     const paramgen_tensor *const zeros = optional(&c, tensor, PARAMGEN_ZERO_POINT, &parts[1]);
     const paramgen_tensor *const palette = optional(&c, tensor, PARAMGEN_PALETTE_TABLE, &parts[2]);
+    const paramgen_dtype dtype = (palette ? palette : tensor)->dtype;
     const unsigned bits = stored_bits(&c, tensor), nterms = SUMMARY_TERMS(summary);
     const uint32_t total = paramgen_element_count(tensor);
     term terms[PARAMGEN_MAX_DIMS], *t;
     traits type;
-    uint32_t channel = 0, back = TERMS, high, zero_point = 0;
+    uint32_t channel = 0, back = BACK_TERMS, high, zero_point = 0;
     union { uint32_t bits; float value; } real, scale;
     int moved = 1;
 
-    NEAR_COPY(&type, &all_traits[(palette ? palette : tensor)->dtype & 31u], sizeof type);
+    type.kind = NEAR_BYTE(kind_of[dtype]);
+    type.bits = NEAR_BYTE(bits_of[dtype]);
+    type.fraction = NEAR_BYTE(fraction_of[dtype]);
     if (c.status) return c.status;
     if (type.kind == 'c' || SUMMARY_ENCODED(summary)) return PARAMGEN_UNSUPPORTED;
     if (!type.bits || !bits || nterms > PARAMGEN_MAX_DIMS || (palette && bits > 7)) {
@@ -655,23 +680,23 @@ paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, 
 /* ---- Packs ---------------------------------------------------------------------------------- */
 
 #ifndef __AVR__
-enum {
-    MAGIC, BYTE_ORDER_MARK, VERSION, INDEX_CRC, SCHEMA, SIZE, DATA_CRC, ALIGNMENT,
-    WORDS, ROWS, COUNT, SEED, BUCKETS, SLOTS, HEADER_WORDS
-};
-#define LABEL_OFFSET (4u * HEADER_WORDS)
-#define INDEX_OFFSET (LABEL_OFFSET + PARAMGEN_LABEL_BYTES)
-#define BLANK(value) ((uint32_t)((value) + 1u) <= 1u) /* flash erases to all ones or to zeros */
+typedef struct {
+    uint32_t magic, byte_order_mark, version, schema, size, alignment, index_crc, data_crc;
+    uint32_t words, rows, count, seed, buckets, slots;
+    char label[PARAMGEN_LABEL_BYTES];
+    uint32_t header_crc;
+    uint32_t index; /* its first word, which is never blank */
+} pack_start;
+#define PLACE_OF(field) ((uint32_t)offsetof(pack_start, field))
+#define IS_BLANK(value) ((uint32_t)((value) + 1u) <= 1u) /* flash erases to all ones or to zeros */
 
-/* The whole pack as one tensor, to read and check it with the same code. */
-PARAMGEN_CODE(paramgen_as_bytes)
-static paramgen_tensor *as_bytes(const paramgen_table *pack, paramgen_tensor *out)
+/* A mapped pack is checked through a reader too, so that there is one way to open both kinds. */
+PARAMGEN_CODE(paramgen_read_mapped)
+static int read_mapped(void *pack, uint32_t offset, void *dst, size_t nbytes)
 {
-    out->table_ = pack;
-    out->data = pack->pack_;
-    out->address_ = 0;
-    out->nbytes = pack->size_;
-    return out;
+    const unsigned char *from = (const unsigned char *)pack + offset;
+    while (nbytes--) ((volatile unsigned char *)dst)[nbytes] = LOAD_BYTE(from + nbytes);
+    return 0;
 }
 
 PARAMGEN_CODE(paramgen_load) static uint32_t load_from_pack(cursor *c, uint32_t at)
@@ -679,21 +704,23 @@ PARAMGEN_CODE(paramgen_load) static uint32_t load_from_pack(cursor *c, uint32_t 
     const paramgen_table *pack = c->table;
     paramgen_status status = PARAMGEN_DAMAGED;
     if (at < pack->words_) {
-        if (pack->index_) return LOAD(pack->index_ + at);
-        if (!pack->read_(pack->context_, INDEX_OFFSET + 4 * at, &at, 4)) return at;
+        if (!pack->read_(pack->context_, PLACE_OF(index) + 4 * at, &at, 4)) return at;
         status = PARAMGEN_READ_FAILED;
     }
-    c->status = status;
+    c->status |= status;
     return 0;
 }
 
-/* The index ends with each row's offset in the pack, and then a zero. */
+/* The index ends with each row's offset in the pack, and then a zero. The range is tested at every
+ * lookup, since flash behind a callback may have changed since it was opened. */
 PARAMGEN_CODE(paramgen_place)
 static const void *place_in_pack(cursor *c, uint32_t row, paramgen_tensor *out)
 {
     const paramgen_table *pack = c->table;
-    out->address_ = word(c, pack->words_ - 1 - pack->rows_ + row);
-    return pack->pack_ ? (const void *)((uintptr_t)pack->pack_ + out->address_) : NULL;
+    const uint32_t offset = word(c, pack->words_ - 1 - pack->rows_ + row);
+    out->address_ = offset;
+    if (offset > pack->size_ || out->nbytes > pack->size_ - offset) c->status |= PARAMGEN_DAMAGED;
+    return pack->pack_ ? (const void *)((uintptr_t)pack->pack_ + (uintptr_t)offset) : NULL;
 }
 
 /* Whether the tensor's shape, at `bits` an element, takes exactly its bytes. */
@@ -713,75 +740,82 @@ static int fills(const paramgen_tensor *tensor, unsigned bits)
     return (product + 7) >> 3 == tensor->nbytes;
 }
 
-/* `out` says how to reach the pack and how large it may be. */
-PARAMGEN_CODE(paramgen_open_pack) static paramgen_status open_pack(paramgen_table *out, uint32_t schema)
+/* Whether a program that trusts a row's dtype, shape and name stays within the pack. */
+PARAMGEN_CODE(paramgen_is_sound) static int is_sound(cursor *c, uint32_t row)
 {
-    uint32_t header[HEADER_WORDS], end_mark, index_end, row;
     paramgen_tensor tensor;
+    unsigned bits, mask;
+
+    if (get_row(c, row, &tensor)) return 0;
+    word(c, ENTRY_NAME(tensor.entry_));
+    bits = stored_bits(c, &tensor);
+    mask = (bits - 1) >> ((unsigned)(tensor.dtype - PARAMGEN_COMPLEX32) < 3 ? 4 : 3);
+    return bits && !((uintptr_t)tensor.data & mask) && fills(&tensor, bits);
+}
+
+/* `out->pack_` is set: to `context` if the pack is mapped, or else to NULL. */
+PARAMGEN_CODE(paramgen_open_pack)
+static paramgen_status open_pack(paramgen_table *out, paramgen_reader read, void *context,
+                                 uint32_t nbytes, uint32_t schema)
+{
+    pack_start head;
+    uint32_t end_mark, index_end, row;
     paramgen_status status;
     cursor c;
 
     out->addresses_ = NULL;
+    out->count_ = out->slots_ = 0;
     out->load_ = load_from_pack;
     out->place_ = place_in_pack;
-    out->count_ = out->slots_ = 0;
-    if (out->size_ < INDEX_OFFSET + 4) return PARAMGEN_TRUNCATED;
-    if ((status = paramgen_read(as_bytes(out, &tensor), 0, header, sizeof header)) != 0) return status;
-    if (BLANK(header[MAGIC])) return PARAMGEN_ERASED;
-    if (header[MAGIC] != UINT32_C(0x50474750)) return PARAMGEN_NOT_A_PACK; /* "PGGP", either way */
-    if (header[BYTE_ORDER_MARK] == UINT32_C(0x04030201)) return PARAMGEN_WRONG_BYTE_ORDER;
-    if (BLANK(header[SIZE])) return PARAMGEN_INCOMPLETE;
-    if (header[BYTE_ORDER_MARK] != UINT32_C(0x01020304)) return PARAMGEN_DAMAGED;
-    if (header[VERSION] != 1) return PARAMGEN_WRONG_VERSION;
-    if (header[SIZE] > out->size_) return PARAMGEN_TRUNCATED;
-    if (header[SIZE] < INDEX_OFFSET + 4) return PARAMGEN_DAMAGED;
-    if ((status = paramgen_read(&tensor, header[SIZE] - 4, &end_mark, 4)) != 0) return status;
-    index_end = INDEX_OFFSET + 4 * header[WORDS];
-    status = header[WORDS] > (header[SIZE] - INDEX_OFFSET - 4) >> 2
-                 ? PARAMGEN_DAMAGED
-                 : check_range(&tensor, 4 * SCHEMA, index_end, header[INDEX_CRC]);
-    /* The last word repeats the index's CRC. If not, the writing stopped early, over blank flash
-     * or over an older pack. */
-    if (end_mark != header[INDEX_CRC] && (!status || BLANK(end_mark))) return PARAMGEN_INCOMPLETE;
+    out->read_ = read;
+    out->context_ = context;
+    if (nbytes < sizeof head) return PARAMGEN_TRUNCATED;
+    if (read(context, 0, &head, sizeof head)) return PARAMGEN_READ_FAILED;
+    if (IS_BLANK(head.magic)) return PARAMGEN_ERASED;
+    /* "PGGP" in either byte order, unless the writing stopped inside it. */
+    if (head.magic != UINT32_C(0x50474750) && ~head.byte_order_mark) return PARAMGEN_NOT_A_PACK;
+    if (IS_BLANK(head.index)) return PARAMGEN_INCOMPLETE;
+    if (head.byte_order_mark == UINT32_C(0x04030201)) return PARAMGEN_WRONG_BYTE_ORDER;
+    if (head.version != 1) return PARAMGEN_WRONG_VERSION;
+    status = check_range(read, context, 0, PLACE_OF(header_crc), head.header_crc);
     if (status) return status;
-    if (header[SCHEMA] != schema) return PARAMGEN_WRONG_SCHEMA;
-    if ((uintptr_t)out->pack_ & ((header[ALIGNMENT] - 1) | 3u)) return PARAMGEN_MISALIGNED;
+    if (head.size > nbytes) return PARAMGEN_TRUNCATED;
+    index_end = PLACE_OF(index) + 4 * head.words;
+    if (head.words >> 29 || index_end >= head.size) return PARAMGEN_DAMAGED;
+    /* The last word repeats the header's CRC. If not, the writing stopped early, over blank flash
+     * or over an older pack. */
+    if (read(context, head.size - 4, &end_mark, 4)) return PARAMGEN_READ_FAILED;
+    if (end_mark != head.header_crc) return PARAMGEN_INCOMPLETE;
+    if (head.schema != schema) return PARAMGEN_WRONG_SCHEMA;
+    if ((uintptr_t)out->pack_ & ((head.alignment - 1) | 3u)) return PARAMGEN_MISALIGNED;
+    status = check_range(read, context, PLACE_OF(index), index_end, head.index_crc);
+    if (status) return status;
 
-    out->index_ = out->pack_ ? (const uint32_t *)(const void *)(out->pack_ + INDEX_OFFSET) : NULL;
-    out->size_ = header[SIZE];
-    out->crc_ = header[DATA_CRC];
-    out->words_ = header[WORDS];
-    out->rows_ = header[ROWS];
-    out->seed_ = header[SEED];
-    out->buckets_ = header[BUCKETS];
+    out->index_ = out->pack_ ? (const uint32_t *)context + PLACE_OF(index) / 4 : NULL;
+    out->size_ = head.size;
+    out->crc_ = head.data_crc;
+    out->words_ = head.words;
+    out->rows_ = head.rows;
+    out->seed_ = head.seed;
+    out->buckets_ = head.buckets;
+    start(&c, out);
     /* A zero word ends the index, and so ends every name. */
-    if (word(start(&c, out), header[WORDS] - 1) || header[COUNT] > header[ROWS]) {
-        return PARAMGEN_DAMAGED;
-    }
-    for (row = 0; row < header[ROWS]; row++) {
-        unsigned bits, size;
-        if ((status = get_row(&c, row, &tensor)) != 0) return status;
-        bits = stored_bits(&c, &tensor);
-        size = bits >> ((unsigned)(tensor.dtype - PARAMGEN_COMPLEX32) < 3 ? 4 : 3);
-        word(&c, ENTRY_NAME(tensor.entry_));
-        if (!bits || !fills(&tensor, bits) || tensor.address_ > header[SIZE] ||
-            tensor.nbytes > header[SIZE] - tensor.address_ ||
-            (size && (uintptr_t)tensor.data & (size - 1))) {
-            return c.status ? c.status : PARAMGEN_DAMAGED;
-        }
+    if (word(&c, head.words - 1) || head.count > head.rows) return PARAMGEN_DAMAGED;
+    for (row = head.rows; row--;) {
+        if (!is_sound(&c, row)) return c.status | PARAMGEN_DAMAGED;
     }
     if (c.status) return c.status;
-    out->count_ = header[COUNT];
-    out->slots_ = header[SLOTS];
+    out->count_ = head.count;
+    out->slots_ = head.slots;
     return PARAMGEN_OK;
 }
 
 PARAMGEN_CODE(paramgen_open)
 paramgen_status paramgen_open(paramgen_table *out, const void *pack, size_t nbytes, uint32_t schema)
 {
+    const uint32_t size = !pack ? 0 : nbytes >> 15 >> 15 >> 2 ? 0xFFFFFFFFu : (uint32_t)nbytes;
     out->pack_ = (const unsigned char *)pack;
-    out->size_ = !pack ? 0 : nbytes >> 15 >> 15 >> 2 ? 0xFFFFFFFFu : (uint32_t)nbytes;
-    return open_pack(out, schema);
+    return open_pack(out, read_mapped, (void *)(uintptr_t)pack, size, schema);
 }
 
 PARAMGEN_CODE(paramgen_open_reader)
@@ -789,28 +823,25 @@ paramgen_status paramgen_open_reader(paramgen_table *out, paramgen_reader read, 
                                      uint32_t nbytes, uint32_t schema)
 {
     out->pack_ = NULL;
-    out->read_ = read;
-    out->context_ = context;
-    out->size_ = nbytes;
-    return open_pack(out, schema);
+    return open_pack(out, read, context, nbytes, schema);
 }
 
 #define IS_OPEN_PACK(table) (!(table)->addresses_ && (table)->count_)
 
 PARAMGEN_CODE(paramgen_check_pack) paramgen_status paramgen_check_pack(const paramgen_table *pack)
 {
-    paramgen_tensor whole;
     if (!IS_OPEN_PACK(pack)) return PARAMGEN_UNSUPPORTED;
-    return check_range(as_bytes(pack, &whole), INDEX_OFFSET + 4 * pack->words_, pack->size_ - 4,
-                       pack->crc_);
+    return check_range(pack->read_, pack->context_, PLACE_OF(index) + 4 * pack->words_,
+                       pack->size_ - 4, pack->crc_);
 }
 
 PARAMGEN_CODE(paramgen_pack_label)
 paramgen_status paramgen_pack_label(const paramgen_table *pack, char dst[PARAMGEN_LABEL_BYTES])
 {
-    paramgen_tensor whole;
     if (!IS_OPEN_PACK(pack)) return PARAMGEN_UNSUPPORTED;
     dst[PARAMGEN_LABEL_BYTES - 1] = 0;
-    return paramgen_read(as_bytes(pack, &whole), LABEL_OFFSET, dst, PARAMGEN_LABEL_BYTES - 1);
+    return pack->read_(pack->context_, PLACE_OF(label), dst, PARAMGEN_LABEL_BYTES - 1)
+               ? PARAMGEN_READ_FAILED
+               : PARAMGEN_OK;
 }
 #endif

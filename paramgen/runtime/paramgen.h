@@ -71,7 +71,8 @@ __extension__ typedef _Float16 paramgen_half;
     X(PALETTE, "palette", uint8_t, 'u', 0, 0)
 
 #define PARAMGEN_CODE_(constant, name, type, kind, bits, fraction) PARAMGEN_##constant,
-#define PARAMGEN_TYPE_(constant, name, type, kind, bits, fraction) typedef type paramgen_##constant##_;
+#define PARAMGEN_TYPE_(constant, name, type, kind, bits, fraction) \
+    typedef type paramgen_##constant##_;
 #define PARAMGEN_NAME_(constant, name, type, kind, bits, fraction) name,
 PARAMGEN_DTYPES(PARAMGEN_TYPE_)
 
@@ -84,7 +85,7 @@ enum {
     PARAMGEN_OK,
     PARAMGEN_NOT_FOUND,        /* no such name, id or part */
     PARAMGEN_OUT_OF_RANGE,     /* the range passes the tensor's end */
-    PARAMGEN_UNSUPPORTED,      /* the table has no names, or the tensor has no real values */
+    PARAMGEN_UNSUPPORTED,      /* no names, no real values, or not an open pack */
     PARAMGEN_DAMAGED,          /* a checksum or the pack's structure is wrong */
     PARAMGEN_READ_FAILED,      /* the read callback failed */
     PARAMGEN_ERASED,           /* the flash is blank */
@@ -135,10 +136,10 @@ typedef struct paramgen_table {
 typedef struct paramgen_tensor {
     const char *name;
     const void *data;
-    uint32_t nbytes;
-    uint32_t crc32;
     paramgen_dtype dtype;
     uint8_t ndim;
+    uint32_t nbytes; /* the runtime fills this and the next two as one run of words */
+    uint32_t crc32;
     uint32_t shape[PARAMGEN_MAX_DIMS]; /* as stored; only the first `ndim` are set */
     const paramgen_table *table_;
     uint32_t entry_, address_;
@@ -286,8 +287,10 @@ struct float16 { paramgen_float16 bits; };
 struct bfloat16 { paramgen_bfloat16 bits; };
 
 template <typename T> struct element;
-#define PARAMGEN_ELEMENT_(type, first, second) \
-    template <> struct element<type> { enum { dtype = PARAMGEN_##first, also = PARAMGEN_##second }; };
+#define PARAMGEN_ELEMENT_(type, first, second)                       \
+    template <> struct element<type> {                               \
+        enum { dtype = PARAMGEN_##first, also = PARAMGEN_##second }; \
+    };
 PARAMGEN_ELEMENT_(bool, BOOL, BOOL)
 PARAMGEN_ELEMENT_(int8_t, INT8, Q7)
 PARAMGEN_ELEMENT_(int16_t, INT16, Q15)
@@ -309,7 +312,8 @@ PARAMGEN_ELEMENT_(paramgen_half, FLOAT16, FLOAT16)
 #endif
 
 /* The data, or nullptr, as with paramgen_data. With no sizes, only the dtype is checked. */
-template <typename T, typename... Sizes> const T *data(const paramgen_tensor &tensor, Sizes... sizes)
+template <typename T, typename... Sizes>
+const T *data(const paramgen_tensor &tensor, Sizes... sizes)
 {
     const uint32_t shape[] = {static_cast<uint32_t>(sizes)..., 0};
     if (tensor.dtype != element<T>::dtype && tensor.dtype != element<T>::also) return nullptr;
