@@ -21,7 +21,8 @@ DATA = {
 }
 PEERS = {
     "`xxd -i`": f"xxd -i FILE > out/w.c && {M4_CC} -c out/w.c -o out/w.o",
-    "`.incbin`": f"echo '.section .rodata; w: .incbin \"FILE\"' | {M4_CC} -x assembler -c - -o out/w.o",
+    "`.incbin`": f"echo '.section .rodata; w: .incbin \"FILE\"' "
+    f"| {M4_CC} -x assembler -c - -o out/w.o",
     "`#embed`": "printf 'const unsigned char w[] = {\\n#embed \"FILE\"\\n};' "
     f"| {CLANG} -std=c23 -x c -c - -o out/w.o",
     "objcopy": "arm-none-eabi-objcopy -I binary -O elf32-littlearm FILE out/w.o",

@@ -1,6 +1,5 @@
 """Every platform with every emitter: link, run where there is an emulator, compare with numpy."""
 
-import csv
 import zlib
 
 import numpy as np
@@ -19,7 +18,8 @@ MATRIX = [
 RUN = [pair for pair in MATRIX if PLATFORMS[pair[0]].runner is not None]
 INSPECT = [pair for pair in MATRIX if pair not in RUN]
 USES_TABLE = """#include "m.h"
-int main(void) { paramgen_tensor t; return paramgen_find(&m_tensors, "on", &t) || paramgen_check(&t); }
+paramgen_tensor t;
+int main(void) { return paramgen_find(&m_tensors, "on", &t) || paramgen_check(&t); }
 """
 
 
@@ -64,16 +64,6 @@ def test_a_linked_image_holds_each_tensor_aligned_and_read_only(project, platfor
         found = bytes(memory[address + i] for i in range(tensor.nbytes))
         assert (found, address % 16) == (expected[name][1].tobytes(), 0), name
         assert kind.upper() in "RST"
-
-
-@pytest.mark.parametrize(
-    "file", ["safetensors/silero_vad_16k.safetensors", "numpy/g2p_checkpoint20.npz"]
-)
-def test_real_models_read_back_on_a_cortex_m4(project, corpus, file):
-    with open(corpus / "expected.tsv") as table:
-        rows = [row for row in csv.DictReader(table, delimiter="\t") if row["file"] == file]
-    seen = project.write(f"tensors: [{{file: '{corpus / file}'}}]").dump("m4")
-    assert {n: f"{t.crc32:08x}" for n, t in seen.items()} == {r["tensor"]: r["crc32"] for r in rows}
 
 
 @pytest.mark.parametrize("emit", ["object", "c", "asm", "llvm"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from paramgen import limits
 from paramgen.errors import Error, nearest
 from paramgen.manifest import syntax
@@ -15,7 +17,7 @@ def read_manifest(path: str) -> Manifest:
             content = file.read(limits.YAML_BYTES + 1)
     except OSError as error:
         raise Error(f"cannot read the manifest {path}: {error.strerror}") from None
-    manifest: Manifest = MANIFEST.read(syntax.parse(content, path), "the manifest")
+    manifest: Manifest = MANIFEST.read(syntax.parse(content, path), os.path.basename(path))
     return manifest
 
 

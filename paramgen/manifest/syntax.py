@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from paramgen import limits
 from paramgen.errors import Error, Location
 
 _TOO_DEEP = f"nesting is over the limit of {limits.NESTING} levels; flatten it"
+_PASTED = re.compile(rb"^(```)|^[^#\n]*?\xc2\xa0", re.MULTILINE)  # from a web page or a chat
 
 
 class Node(NamedTuple):
@@ -38,6 +40,10 @@ def parse(content: bytes, path: str) -> Node:
     except yaml.MarkedYAMLError as error:
         problem = f"{error.problem} {error.context or ''}".strip()
         message = _TOO_DEEP if "nesting depth" in problem else problem + _advice(problem)
+        if pasted := _PASTED.search(content):
+            line = content.count(b"\n", 0, pasted.start()) + 1
+            what = "a Markdown fence; remove it" if pasted[1] else "a no-break space; retype it"
+            message = f"{problem}; line {line} has {what}"
         raise Error(message, _place(path, error.problem_mark)) from None
     except yaml.reader.ReaderError as error:
         lines = content[: error.position].split(b"\n")

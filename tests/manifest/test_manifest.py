@@ -105,6 +105,8 @@ def test_a_backslash_in_a_path_is_a_separator(project):
         ('tensors:\n  - file: "data\\new.npy"', "2:11", "escape \\n"),
         ('tensors:\n  - file: "data\\w.npy"', "2:16", "backslash"),
         ("tensors:\n  - file: a.npy\n    select: *.weight", "3:14", "in quotes"),
+        ("name:\xa0kws\ntensors: []", "2:8", "line 1 has a no-break space"),
+        ("```yaml\ntensors: []\n```", "1:1", "Markdown fence"),
         ("tensors:\n\t- file: a.npy", "2:1", "spaces, not tabs"),
         ("tensors:\n  - {file: a.npy, shape: [2, 3]}", "2:26", "is [4], not [2, 3]"),
         ("tensors:\n  - {file: a.npy, align: 3}", "2:26", "power of two"),

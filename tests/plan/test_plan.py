@@ -59,7 +59,8 @@ targets:
 
 def test_overrides_reach_the_pieces_of_a_split(model):
     model.write(
-        """tensors: [{file: m.npz, select: state.fc.weight, name: w, split: {into: [q, k]}, symbol: g}]
+        """tensors:
+  - {file: m.npz, select: state.fc.weight, name: w, split: {into: [q, k]}, symbol: g}
 overrides: [{select: w, dtype: float16}, {select: w.k, dtype: q7}]"""
     )
     assert [(t.symbol, t.dtype) for t in model.load().values()] == [

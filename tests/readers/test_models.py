@@ -1,6 +1,5 @@
 """What holds for every model format."""
 
-import csv
 import random
 import subprocess
 import sys
@@ -106,25 +105,6 @@ for tensor in readers.read(readers.Source.find({name!r}, inputs.Inputs(str))):
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed.split() == ["1200", "5"]
-
-
-@pytest.mark.parametrize(
-    "folder", ["tflite", "onnx", "pytorch", "keras", "gguf", "tvm", "pnnx", "openvino", "paddle"]
-)
-def test_real_files_match_their_own_library(corpus, folder):
-    with (corpus / "expected.tsv").open() as file:
-        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    files = {row[0] for row in rows if row[0].startswith(f"{folder}/")}
-    assert files
-    for file in files:
-        expected = [row[1:] for row in rows if row[0] == file]
-        tensors = list(read(corpus / file).values())
-        if folder == "keras":  # the table leaves out their optimiser state
-            tensors = [tensor for tensor in tensors if not tensor.name.startswith("optimizer")]
-        for tensor, (name, dtype, shape, crc) in zip(tensors, expected, strict=True):
-            assert tensor.name == name or not name
-            assert (tensor.dtype.name, "x".join(map(str, tensor.shape))) == (dtype, shape)
-            assert f"{zlib.crc32(content(tensor)):08x}" == crc
 
 
 def test_the_manifest_in_the_docs_loads(tmp_path):

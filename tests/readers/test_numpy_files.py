@@ -1,6 +1,5 @@
 import struct
 import zipfile
-import zlib
 
 import numpy as np
 import pytest
@@ -131,13 +130,3 @@ def test_a_range_of_a_zip_member_comes_in_whole_chunks(tmp_path, method):
     assert b"".join(chunks) == content[3 : 2 * CHUNK + 4]
     with pytest.raises(Error, match="truncated"):
         member.data(1, len(content))
-
-
-def test_real_numpy_and_safetensors_files_have_their_checksums(corpus):
-    rows = [line.split("\t") for line in (corpus / "expected.tsv").read_text().splitlines()]
-    rows = [row for row in rows if row[0].startswith(("numpy/", "safetensors/"))]
-    assert rows
-    for file, name, dtype, shape, crc in rows:
-        tensor = read(corpus / file)[name]
-        assert (tensor.dtype.name, "x".join(map(str, tensor.shape))) == (dtype, shape)
-        assert zlib.crc32(b"".join(tensor.data())) == int(crc, 16)

@@ -79,7 +79,8 @@ class Project:
         image = self.folder / "image.exe"
         run(
             f"{row.cc} {flags} -Wall -Wextra -Werror -Iout -I{shlex.quote(str(HERE))} "
-            f"{objects[0]} main.c {' '.join(objects[1:])} {row.link} {fatal} {link} -o {image.name}",
+            f"{objects[0]} main.c {' '.join(objects[1:])} {row.link} {fatal} {link} "
+            f"-o {image.name}",
             self.folder,
         )
         return image
