@@ -13,7 +13,7 @@ from paramgen.tensor import show_shape
 Json = Mapping[str, Any]
 
 
-def compare(report: Report, path: str) -> list[Change]:
+def compare(report: Report, path: str, all_targets: bool) -> list[Change]:
     """For each target that differs: its total, then its tensors, the greatest growth first."""
     with open(path, "rb") as file:
         content = file.read()
@@ -21,7 +21,10 @@ def compare(report: Report, path: str) -> list[Change]:
         earlier = json.loads(content)
         if earlier["paramgen_report"] == VERSION:
             targets = earlier["targets"]
-            return [c for new in report.targets for c in _target(targets.get(new.name), new)]
+            changes = [c for new in report.targets for c in _target(targets.pop(new.name, {}), new)]
+            for name, old in targets.items() if all_targets else ():
+                changes.append(Change(name, None, int(old["total"]), 0, ["removed target"]))
+            return changes
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         pass
     raise Error(
@@ -30,8 +33,8 @@ def compare(report: Report, path: str) -> list[Change]:
     )
 
 
-def _target(old: Json | None, new: TargetReport) -> list[Change]:
-    if old is None:
+def _target(old: Json, new: TargetReport) -> list[Change]:
+    if not old:
         return [Change(new.name, None, 0, new.flash.total, ["new target"])]
     before = {str(tensor["name"]): tensor for tensor in old["tensors"]}
     changes = []

@@ -48,10 +48,10 @@ def gauge(usage: Usage) -> str:
     )
 
 
-def flash_map(usage: Usage, colours: Mapping[str, int]) -> str:
-    """A tile for each tensor, with an area in proportion to its bytes."""
+def flash_map(usage: Usage, colours: Mapping[str, int], labels: Mapping[str, str]) -> str:
+    """A tile for each tensor, with an area in proportion to its bytes. `labels` replace names."""
     ranked = sorted(usage.holds.items(), key=lambda item: -item[1])
-    tiles = [_Tile(nbytes, name, f"c{colours[name]}") for name, nbytes in ranked[:_TILES]]
+    tiles = [_Tile(n, labels.get(name, name), f"c{colours[name]}") for name, n in ranked[:_TILES]]
     rest = ranked[_TILES:]
     tiles += [
         _Tile(sum(nbytes for _, nbytes in rest), f"{len(rest):,} smaller tensors", "rest"),
@@ -61,7 +61,7 @@ def flash_map(usage: Usage, colours: Mapping[str, int]) -> str:
     cells = []
     for tile, (left, top, width, height) in _lay([t for t in tiles if t.nbytes], (0, 0, 100, 100)):
         label = escape(tile.label)
-        text = f"<b>{label}</b>{size(tile.nbytes)}" if width > 14 and height > 24 else ""
+        text = f"<p><b><bdi>{label}</bdi></b>{size(tile.nbytes)}</p>"
         cells.append(
             f'<div class="{tile.style}" title="{label}: {tile.nbytes:,} bytes" style="left:'
             f'{left:.2f}%;top:{top:.2f}%;width:{width:.2f}%;height:{height:.2f}%">{text}</div>'

@@ -101,9 +101,9 @@ def _table_bytes(plan: Plan, packed: bool) -> tuple[int, int]:
     if packed:
         around = INDEX_OFFSET + 4 * (rows + 2)
     elif plan.facts.avr:  # a `case` of a function stands in for each address
-        around = 24 + pointer + 12 * (rows + 1)
+        around = 12 * rows + 32 + 24 + pointer
     else:  # the addresses and the paramgen_table
-        around = pointer * rows + 32 + 6 * pointer
+        around = pointer * rows + 32 + 7 * pointer
     names = sum(len(placed.tensor.name.encode()) + 1 for placed in plan.tensors)
     names *= plan.target.lookup == "name"
     return 4 * len(index.words) + around - names, names

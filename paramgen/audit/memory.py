@@ -6,7 +6,7 @@ program's variables are, unless a budget's `origin` says that an address is flas
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from paramgen.audit.flash import RODATA, covers, region_of
 from paramgen.audit.image import Image, Section, Segment, Symbol
@@ -15,7 +15,7 @@ from paramgen.manifest.model import Budget, Target
 _VARIABLES = (".data", ".bss", ".sdata", ".sbss")
 _COMMON = (RODATA, ".text")
 _MERGED = (*_COMMON, ".progmem", ".srodata")  # what ordinary scripts gather into those
-_PAGE, _NEAR = 4096, 256
+_PAGE, _NEAR, _SAME_CHIP = 4096, 256, 1 << 20
 
 
 class Memory:
@@ -102,13 +102,25 @@ class Memory:
 
 
 def _ram(image: Image) -> set[Segment]:
-    """The segments that hold variables, and those that adjoin them within a page."""
+    """The segments that share a page with variables, or lie near them and far from all code.
+
+    An operating system keeps code, constants and variables close together, but on separate pages.
+    """
     variables = {image.segment_at(s.address) for s in image.sections if s.name in _VARIABLES}
-    runs: list[list[Segment]] = []
+    code = {s for s in image.segments if s.executable and s.stored_at == s.address} - variables
+    adjoining = _runs(image, lambda last, at: at - last <= _NEAR and at // _PAGE <= last // _PAGE)
+    nearby = _runs(image, lambda last, at: at - last <= _SAME_CHIP)
+    runs = [*adjoining, *(run for run in nearby if code and not run & code)]
+    return {segment for run in runs if run & variables for segment in run}
+
+
+def _runs(image: Image, joins: Callable[[int, int], bool]) -> list[set[Segment]]:
+    """Groups of segments. `joins` gets a group's last address and the next segment's first."""
+    runs: list[set[Segment]] = []
     last = 0
     for segment in sorted(each for each in image.segments if each.size):
-        if not runs or segment.address - last > _NEAR or segment.address // _PAGE > last // _PAGE:
-            runs.append([])
-        runs[-1].append(segment)
+        if not (runs and joins(last, segment.address)):
+            runs.append(set())
+        runs[-1].add(segment)
         last = max(last, segment.address + segment.size - 1)
-    return {segment for run in runs if variables.intersection(run) for segment in run}
+    return runs

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
 from paramgen.audit.charts import flash_map, gauge, histogram, size
+from paramgen.audit.flash import RODATA, covers
 from paramgen.audit.model import Accuracy, Change, Report, TargetReport, TensorReport
 from paramgen.tensor import show_shape
 
@@ -39,8 +40,9 @@ def page(report: Report) -> str:
             "</div>",
             *(() if report.changes is None else _changes(report.changes)),
             *_by_size(report.targets, colours, max(largest.values(), default=0)),
+            '<div class="errors">',
             *(line for target in report.targets for line in _by_error(target)),
-            f"</main>\n<script>\n{_asset('page.js')}</script>\n</html>\n",
+            f"</div>\n</main>\n<script>\n{_asset('page.js')}</script>\n</html>\n",
         ]
     )
 
@@ -72,10 +74,16 @@ def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
         "Lowest SNR": converted[0][1].snr if converted else "exact",
     }
     yield f"<dl>{''.join(f'<div><dt>{k}<dd>{v}</div>' for k, v in facts.items())}</dl>"
+    apart = {  # companions stay with the table, wherever their tensor goes
+        t.name: f"{t.name} {list(t.crc32)[1]}"
+        for t in target.tensors
+        if len(t.crc32) > 1 and not covers(RODATA, t.section)
+    }
     for usage in target.sections:
         origin = "" if usage.origin is None else f' <span class="soft">at {usage.origin:#x}</span>'
         yield f'<h3 class="line"><code>{escape(usage.section or "")}{origin}</code>'
-        yield f"<span>{size(usage.total)}</span></h3>{flash_map(usage, colours)}{gauge(usage)}"
+        tiles = flash_map(usage, colours, apart if usage.section == RODATA else {})
+        yield f"<span>{size(usage.total)}</span></h3>{tiles}{gauge(usage)}"
     yield from (f'<p class="note">{escape(note)}</p>' for note in target.notes)
     yield "</article>"
 
@@ -137,16 +145,13 @@ def _by_size(
 def _sized(tensor: TensorReport | None, first: TensorReport, colour: int, most: int) -> str:
     if tensor is None:
         return '<td class="first soft" colspan="4">absent'
-    shape = show_shape(tuple(tensor.shape))
-    if tensor is first or tensor.shape != first.shape:
-        shape = f' <span class="soft">{shape}</span>'
-    else:
-        shape = ""
+    shape = show_shape(tuple(tensor.shape)) * (tensor is first or tensor.shape != first.shape)
+    section = f" in {escape(tensor.section)}" * (tensor.section != RODATA)
     bar = f'<i class="c{colour}" style="width:{100 * tensor.flash / max(most, 1):.1f}%"></i>'
     if tensor.same_as is not None:
         bar = f'<span class="soft" title="same as {escape(tensor.same_as)}">shared</span>'
     return (
-        f'<td class="first" title="in {escape(tensor.section)}">{tensor.dtype}{shape}'
+        f'<td class="first">{tensor.dtype} <span class="soft">{shape}{section}</span>'
         f'<td class="n">{tensor.flash:,}<td class="n soft">{tensor.share:.1%}<td class="bar">{bar}'
     )
 
@@ -166,7 +171,7 @@ def _loss(tensor: TensorReport, loss: Accuracy) -> str:
     clipped = f'<b class="bad">{loss.clipped:,} clipped</b>' if loss.clipped else ""
     name = escape(tensor.name)
     return (
-        f'<p class="line"><span class="name" title="{name}">{name}</span><b>{loss.snr}</b></p>'
+        f'<p class="line"><span class="name">{name}</span><b>{loss.snr}</b></p>'
         f'<p class="soft">{loss.source_dtype} &rarr; {tensor.dtype}</p>'
         f"{histogram(loss.histogram) if loss.histogram else ''}"
         f'<p class="line soft"><span>max error {loss.max_error:.3g}</span>{clipped}</p>'

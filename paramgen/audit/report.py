@@ -19,11 +19,15 @@ from paramgen.stream import Chunk
 from paramgen.toolchain.facts import Facts
 
 
+def covers_all(job: Job) -> bool:
+    """A report is on every target, unless the job names one or brings a compiler."""
+    return job.target is None and not any(job.toolchain)
+
+
 def plan_targets(job: Job) -> list[Plan]:
-    """The job's target or, if it names neither a target nor a compiler, every one."""
     manifest, plans = read_manifest(job.manifest), []
-    one = job.target is not None or any(job.toolchain)
-    for target in [choose_target(manifest, job.target)] if one else manifest.targets.values():
+    chosen = manifest.targets.values() if covers_all(job) else [choose_target(manifest, job.target)]
+    for target in chosen:
         facts = ask_compiler(job, target)
         plan = plan_with(job, manifest, target, facts or Facts(target.byteorder or "little"))
         if facts is None:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from paramgen.audit.model import Change, Report, TargetReport, TensorReport, Usage, as_json
-from paramgen.audit.report import make_report, plan_targets
+from paramgen.audit.report import covers_all, make_report, plan_targets
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table, printable
 from paramgen.pipeline import check_ours
@@ -29,13 +29,14 @@ def run(args: argparse.Namespace) -> int:
     job = job_of(args)
     plans = plan_targets(job)
     for plan in plans if args.html else ():
-        check_ours(job, plan, {"": args.html})
+        earlier = {"": args.against} if args.against else {}
+        check_ours(job, plan._replace(inputs={**plan.inputs, **earlier}), {"": args.html})
     with progress() as show:
         report = make_report(plans, bool(args.html), show)
     if args.against:
         from paramgen.audit.changes import compare
 
-        report = report._replace(changes=compare(report, args.against))
+        report = report._replace(changes=compare(report, args.against, covers_all(job)))
     if args.html:
         from paramgen.audit.page import page
 

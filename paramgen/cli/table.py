@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterable, Sequence
 
 _WIDEST = 60  # a longer cell pushes only its own row out of line
 
 
 def printable(text: str) -> str:
-    """Text from a user's file, with what could move the cursor or hide text escaped."""
+    """Text from a user's file, with what could move the cursor or cannot be shown escaped."""
+    if not text.isascii():
+        encoding = sys.stdout.encoding or "utf-8"
+        text = text.encode(encoding, "backslashreplace").decode(encoding)
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
