@@ -53,7 +53,9 @@ def job_of(args: argparse.Namespace) -> Job:
 
     def locate(name: str) -> str:
         if name not in given and args.declared_in:
-            raise Error(f'the manifest reads "{name}"; add it to {args.declared_in}')
+            alike = [n for n in given if posixpath.basename(n) == posixpath.basename(name)]
+            other = f', or write "{alike[0]}", which is there' if alike else ""
+            raise Error(f'the manifest reads "{name}"; add it to {args.declared_in}{other}')
         return str(given.get(name) or default(name))
 
     return Job(args.manifest, args.target, Toolchain(tuple(args.cc), args.probe), locate)
