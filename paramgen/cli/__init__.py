@@ -8,7 +8,8 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from io import TextIOWrapper
+from typing import NoReturn, cast
 
 from paramgen import __version__
 from paramgen.errors import Error
@@ -50,6 +51,7 @@ def run() -> NoReturn:
     """The process is short, so it skips the garbage collector and the interpreter's teardown."""
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start threads for nothing
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     status = main(sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)

@@ -74,11 +74,13 @@ def then(kind: Kind, convert: Callable[[Any, Location], Any]) -> Kind:
     return Kind(read, kind.schema)
 
 
-def many(item: Kind) -> Kind:
+def many(item: Kind, most: int | None = None) -> Kind:
     """A list, or one item alone."""
 
     def read(node: Node, key: str) -> tuple[Any, ...]:
         nodes = node.value if isinstance(node.value, list) else [node] if node.value else []
+        if most and len(nodes) > most:
+            raise Error(f"`{key}` has {len(nodes):,} items, over the limit of {most:,}", node.at)
         return tuple(item.read(each, key) for each in nodes)
 
     return Kind(read, {"anyOf": [item.schema, {"type": ["array", "null"], "items": item.schema}]})

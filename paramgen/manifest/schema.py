@@ -184,7 +184,10 @@ _TARGET = record(
 MANIFEST = record(
     {
         "name": (IDENTIFIER, "the prefix of every C name; default: the manifest's file stem"),
-        "tensors": (many(_ENTRY), f"a list of entries, for up to {limits.TENSORS:,} tensors"),
+        "tensors": (
+            many(_ENTRY, limits.TENSORS),
+            "a list of entries, each with `file` or `values`",
+        ),
         "targets": (table(TEXT, _TARGET), "each target's toolchain and settings"),
         **_SETTINGS,
     },

@@ -12,6 +12,10 @@ from paramgen import limits
 from paramgen.errors import Error, Location
 
 _TOO_DEEP = f"nesting is over the limit of {limits.NESTING} levels; flatten it"
+_TOO_MANY = (
+    f"over the limit of {limits.YAML_NODES:,} values, with aliases expanded; "
+    "move long `values` to a file"
+)
 _PASTED = re.compile(rb"^(```)|^[^#\n]*?\xc2\xa0", re.MULTILINE)  # from a web page or a chat
 
 
@@ -34,6 +38,8 @@ def parse(content: bytes, path: str) -> Node:
             "move long `values` to a file",
             Location(path, 1, 1),
         )
+    if sum(map(content.count, (b",", b": ", b"- "))) > limits.YAML_NODES:  # each starts a value
+        raise Error(_TOO_MANY, Location(path, 1, 1))
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         return _Composer(yaml.parse(content, loader), path).document()
@@ -113,11 +119,7 @@ class _Composer:
             size += item.size
             height = max(height, item.height)
             if size > limits.YAML_NODES:
-                raise Error(
-                    f"over the limit of {limits.YAML_NODES:,} values, with aliases expanded; "
-                    "move long `values` to a file",
-                    at,
-                )
+                raise Error(_TOO_MANY, at)
         return Node(_mapping(items) if is_mapping else items, at, size, height + 1)
 
 

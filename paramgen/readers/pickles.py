@@ -117,7 +117,7 @@ class _Machine:
                 return stack.pop()
             else:
                 self._step(code)
-        raise Error(f"its pickle has over {MOST_STEPS:,} steps; save the state dict alone")
+        raise Error(f"its pickle passes the limit of {MOST_STEPS:,} steps; save only the weights")
 
     def _sized(self, code: bytes, size: int) -> Any:
         if code in _BYTES or size > limits.NAME_BYTES:
@@ -188,6 +188,8 @@ class _Machine:
     def _object(self, maker: Any, args: Any) -> Object:
         self._objects += 1
         if self._objects > _MOST_OBJECTS:
-            raise Error(f"its pickle has over {_MOST_OBJECTS:,} objects; save the state dict alone")
+            raise Error(
+                f"its pickle passes the limit of {_MOST_OBJECTS:,} objects; save only the weights"
+            )
         name = maker if type(maker) is Global else ""
         return Object(name, args if type(args) is tuple else (args,))

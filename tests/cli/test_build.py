@@ -108,3 +108,8 @@ def test_progress_shows_on_a_terminal_and_is_wiped(project):
     subprocess.run(command, cwd=project.folder, stderr=terminal, env=env, check=True)
     shown = os.read(screen, 4096).decode()
     assert "\rparamgen: 100% of 3 MiB" in shown and shown.endswith("  \r")
+
+
+def test_a_console_that_lacks_a_character_gets_an_escape(project):
+    output = run(f"{BUILD}/权", project.write(ONE).folder, env={"PYTHONIOENCODING": "cp1252"})
+    assert output.endswith("-> out/\\u6743\n")
