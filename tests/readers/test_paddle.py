@@ -112,8 +112,8 @@ def test_a_bomb_in_place_of_a_shape_is_not_printed(saved):
     ("body", "words"),
     [
         (b")" + b"\x85" * 5000, "nested more than 64 deep"),
-        (b"N0" * 9000, "over 9,999 steps"),
-        (b"}" * 100, "over 99 objects"),
+        (b"N0" * 9000, "limit of 9,999 steps"),
+        (b"}" * 100, "limit of 99 objects"),
         (b"\x8e" + b"\xff" * 8, "truncated"),
         (b"j\xff\xff\xff\x7f", "damaged"),
         (b"\x82\x01", "not an opcode"),
