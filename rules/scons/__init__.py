@@ -24,7 +24,7 @@ import SCons.Util
 from paramgen.emitters import output_names
 from paramgen.errors import Error
 
-from .step import COMPILER, Step
+from .step import COMPILER, Step, outputs_folder
 
 _COMPILE_DATA = {
     ".S": f"{COMPILER} -w -Wa,-I${{SOURCE.dir}} -c $SOURCE -o $TARGET",
@@ -62,7 +62,7 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
             )
     folder = _folder(local, node)
     files = [folder.File(f"./{name}") for name in names.all()]
-    step = Step(local, node, folder, "build", "-q", "--emit", emit, "-o", folder)
+    step = Step(local, node, "build", "-q", "--emit", emit, "-o", folder)
     header, table, data, *_, runtime_header, runtime = step.declare(files)
     env.Precious(header, runtime_header, runtime)  # unchanged, they keep their times
     env.Prepend(CPPPATH=[folder])
@@ -112,14 +112,14 @@ def ParamPack(env: Any, target: Any, manifest: Any, **overrides: Any) -> Any:
     arguments = ["-q", "-o", pack, f"--label={local.get('PARAMGEN_LABEL', '')}"]
     if local.get("PARAMGEN_HEX") is not None:
         arguments.append(f"--hex={local['PARAMGEN_HEX']}")
-    return Step(local, _file(env, manifest), pack.dir, "pack", *arguments).declare([pack])
+    return Step(local, _file(env, manifest), "pack", *arguments).declare([pack])
 
 
 def ParamVerify(env: Any, manifest: Any, image: Any, **overrides: Any) -> Any:
     """A step that fails unless a linked image holds the manifest's tensors."""
     node, image = _file(env, manifest), _file(env, image)
     stamp = image.dir.File(f"./{image.name}.{node.name}.verified")
-    step = Step(env.Override(overrides), node, image.dir, "verify", image, "--stamp", stamp)
+    step = Step(env.Override(overrides), node, "verify", image, "--stamp", stamp)
     return step.declare([stamp], [image])
 
 
@@ -158,9 +158,7 @@ def _flags(env: Any, variable: str, words: Any) -> Any:
 
 def _folder(env: Any, manifest: Any) -> Any:
     """A folder that no other call has: each variant gets its own outputs."""
-    here = env.Dir(".")
-    default = "paramgen" if here.srcnode() is not here else "build/paramgen"
-    parent = env.Dir(env.get("PARAMGEN_DIR") or default)
+    parent = outputs_folder(env)
     name = "-".join(filter(None, [os.path.splitext(manifest.name)[0], env.get("PARAMGEN_TARGET")]))
     name = re.sub(r"[^\w.-]", "_", name)
     folder, number = parent.Dir(name), 1

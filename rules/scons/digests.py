@@ -28,15 +28,16 @@ class Digests:
         if may_write:
             atexit.register(self._save)
 
-    def digest(self, path: str) -> str:
+    def digest(self, path: str, algorithm: str = "sha256") -> str:
         """Of a file's contents; "" if it cannot be read."""
         stamp = _settled_stamp(path)
-        record = self._records.get(path)
+        key = f"{algorithm} of {path}"
+        record = self._records.get(key)
         if stamp and record and tuple(record[0]) == stamp:
             return str(record[1])
-        digest = _hash(path, stamp or time.monotonic_ns())
+        digest = _hash(path, algorithm, stamp or time.monotonic_ns())
         if stamp:
-            self._records[path] = [stamp, digest]
+            self._records[key] = [stamp, digest]
         return digest
 
     def remember(
@@ -54,8 +55,10 @@ class Digests:
 
     def _save(self) -> None:
         if self._records != self._saved:
-            with suppress(OSError), open(self._path, "w") as file:
-                json.dump(self._records, file)
+            with suppress(OSError):
+                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                with open(self._path, "w") as file:
+                    file.write(json.dumps(self._records))
 
 
 def _settled_stamp(path: str) -> Stamp | None:
@@ -74,8 +77,8 @@ def _settled_stamp(path: str) -> Stamp | None:
 
 
 @cache  # several targets share their weights
-def _hash(path: str, stamp: object) -> str:
-    digest = hashlib.sha256()
+def _hash(path: str, algorithm: str, stamp: object) -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
     try:
         with open(path, "rb") as file:
             while chunk := file.read(1 << 20):

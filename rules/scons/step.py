@@ -8,13 +8,15 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import SCons.Action
 import SCons.Node.FS
 import SCons.Scanner
+import SCons.Script
 import SCons.Subst
+import SCons.Util
 
 from paramgen import installed
 
@@ -30,15 +32,16 @@ class Step:
     their digests are part of the action's signature.
     """
 
-    def __init__(self, env: Any, manifest: Any, folder: Any, verb: str, *arguments: Any) -> None:
+    def __init__(self, env: Any, manifest: Any, verb: str, *arguments: Any) -> None:
         self._env, self._manifest, self._verb, self._arguments = env, manifest, verb, arguments
         self._target = env.get("PARAMGEN_TARGET") or None
-        self._record = folder.File(".digests.json")
+        self._record = outputs_folder(env).File(".digests.json")
         self._digests = _digests(self._record.get_abspath())
-        self._signed: str | None = None
+        self._signed = ""
 
     def declare(self, targets: Sequence[Any], sources: Sequence[Any] = ()) -> Any:
         action = SCons.Action.Action(_run, _describe, varlist=["PARAMGEN_SIGNATURE"])
+        self._first = targets[0]
         nodes = self._env.Command(
             targets,
             [self._manifest, *sources],
@@ -50,13 +53,13 @@ class Step:
         )
         self._env.Clean(nodes, self._record)
         for node in nodes:
-            self._hash_once(node)
+            self._hash_once(node, "sha256")
         return nodes
 
-    def _hash_once(self, node: Any) -> None:
+    def _hash_once(self, node: Any, algorithm: str) -> None:
         if type(node) is SCons.Node.FS.File:
             node.__class__ = _DigestedFile
-            node.attributes.paramgen_digests = self._digests
+            node.attributes.paramgen_digest = partial(self._digests.digest, algorithm=algorithm)
 
     def _node(self, name: str) -> Any:
         return _real(self._manifest.dir.Entry(name if os.path.isabs(name) else f"./{name}"))
@@ -79,14 +82,19 @@ class Step:
         return {name: self._node(name) for name in names}
 
     def _scan(self, node: Any, env: Any, path: object) -> list[Any]:
+        node.get_executor().cleanup()  # forgets a signature from before the manifest was made
         made = [node.disambiguate() for node in self._inputs().values() if node.has_builder()]
-        for each in made:
-            self._hash_once(each)
+        for each in made:  # SCons may have hashed it already, and the two must agree
+            self._hash_once(each, SCons.Util.get_current_hash_algorithm_used())
         return made
 
     def _signature(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
-        if self._signed:
-            return self._signed
+        """Fixed once the step starts: weights that change while it runs must not pass for built."""
+        if not self._signed or self._first.get_state() < SCons.Node.executing:
+            self._signed = self._sign(target, source, env)
+        return self._signed
+
+    def _sign(self, target: Any, source: Any, env: Any) -> str:
         words = env.subst_list(COMPILER, SCons.Subst.SUBST_SIG, target, source)[0]
         programs = (env.WhereIs(str(word)) for word in env.subst_list("$CC")[0])
         facts = [
@@ -113,8 +121,7 @@ class Step:
         return self._manifest.fs.Top
 
     def run(self, target: Any, source: Any, env: Any) -> int:
-        # Signed first: weights that change while this runs must not pass for built.
-        self._signed = self._signature(target, source, env, True)
+        self._signed = self._sign(target, source, env)
 
         def text(word: Any) -> str:
             return word if isinstance(word, str) else os.path.join(".", word.get_path(self._top))
@@ -142,6 +149,12 @@ class Step:
         return subprocess.call(line, shell=True, env=variables, cwd=self._top.get_abspath())
 
 
+def outputs_folder(env: Any) -> Any:
+    here = env.Dir(".")
+    default = "paramgen" if here.srcnode() is not here else "build/paramgen"
+    return env.Dir(env.get("PARAMGEN_DIR") or default)
+
+
 def _run(target: Any, source: Any, env: Any) -> int:
     return int(env["PARAMGEN_STEP"].run(target, source, env))
 
@@ -166,12 +179,12 @@ class _DigestedFile(SCons.Node.FS.File):  # type: ignore[misc]
     __slots__ = ()
 
     def get_max_drift_csig(self) -> str | None:
-        return self.attributes.paramgen_digests.digest(self.get_abspath()) or None
+        return self.attributes.paramgen_digest(self.get_abspath()) or None
 
 
 @cache
 def _digests(path: str) -> Digests:
-    return Digests(path, may_write=SCons.Action.execute_actions)
+    return Digests(path, SCons.Action.execute_actions and not SCons.Script.GetOption("clean"))
 
 
 @cache

@@ -34,6 +34,7 @@ def start(event, args):
         {}
 sys.addaudithook(start)
 """
+_BORROWED = {"scons": "SCons", "pio": "platformio"}  # commands, each with its module
 
 
 def copy_sources(folder):
@@ -69,10 +70,14 @@ class Installation:
         self.python, self.paramgen = self.bin / "python", self.bin / "paramgen"
         self.site = next(folder.glob("lib/python*/site-packages"))
         self.package = self.site / "paramgen"
+        self.env = {"PATH": os.pathsep.join([str(self.bin), os.environ["PATH"]])}
         (self.site / "libraries.pth").write_text(f"{sysconfig.get_path('purelib')}\n")
         offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
         pip = [self.python, "-m", "pip", "install", "--ignore-installed", "--no-compile"]
         run([*pip, *offline, "--no-cache-dir", requirement], folder)
+        for command, module in _BORROWED.items():
+            (self.bin / command).write_text(f'#!/bin/sh\nexec "{self.python}" -m {module} "$@"\n')
+            (self.bin / command).chmod(0o755)
 
     def path(self, what):
         return run([self.paramgen, "path", what], self.folder).strip()
