@@ -12,10 +12,11 @@ typedef struct {
     paramgen_tensor weight, bias;
 } layer;
 
-/* out = weight * in + bias, a row at a time */
-static paramgen_status dense(const layer *l, const float *in, float *out)
+/* out = weight * in + bias, a row at a time. The sizes are the firmware's own, as the buffers'
+ * are, so that no pack can make it overrun them. */
+static paramgen_status dense(const layer *l, const float *in, uint32_t columns, float *out,
+                             uint32_t rows)
 {
-    const uint32_t rows = l->weight.shape[0], columns = l->weight.shape[1];
     float row[PIXELS > HIDDEN ? PIXELS : HIDDEN];
     paramgen_status status = paramgen_read_floats(&l->bias, 0, out, rows);
 
@@ -32,14 +33,14 @@ static int classify(const layer *hidden, const layer *output, const uint8_t *ima
     int best = 0;
 
     for (int i = 0; i < PIXELS; i++) pixels[i] = image[i] / 16.0f;
-    if (dense(hidden, pixels, features)) return -1;
+    if (dense(hidden, pixels, PIXELS, features, HIDDEN)) return -1;
     for (int i = 0; i < HIDDEN; i++) features[i] = features[i] > 0 ? features[i] : 0;
-    if (dense(output, features, scores)) return -1;
+    if (dense(output, features, HIDDEN, scores, CLASSES)) return -1;
     for (int i = 1; i < CLASSES; i++) best = scores[i] > scores[best] ? i : best;
     return best;
 }
 
-/* The weights in the pack partition, if they are whole and fit this firmware; else the linked ones. */
+/* The pack partition's weights if they are whole and fit this firmware, or else the linked ones. */
 static const paramgen_table *choose_weights(void)
 {
 #ifdef DIGITS_TENSORS_SCHEMA
@@ -72,7 +73,7 @@ static unsigned long flash_bytes(const paramgen_table *weights)
         paramgen_describe(&tensor, line, sizeof line);
         printf("  %s\n", line);
         total += tensor.nbytes;
-        if (paramgen_get_part(&tensor, PARAMGEN_SCALE, &scales) == PARAMGEN_OK) total += scales.nbytes;
+        if (!paramgen_get_part(&tensor, PARAMGEN_SCALE, &scales)) total += scales.nbytes;
     }
     return total;
 }

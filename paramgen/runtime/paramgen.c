@@ -177,22 +177,27 @@ static uint32_t hashed(cursor *c, uint32_t hash, uint32_t size, uint32_t first)
     return WORD(c, c->table, pair) >> (at & 1u) * 16 & 0xFFFFu;
 }
 
-/* Up to four characters as they would lie in a word of the index. */
-PARAMGEN_CODE(paramgen_partial_word) static uint32_t partial_word(const char *text)
+/* A name's last characters, three at most, as they would lie in a word of the index. */
+PARAMGEN_CODE(paramgen_last_word) static uint32_t last_word(const char *text)
 {
     uint32_t value = 0;
-    unsigned i;
-    for (i = 0; i < 4 && LOAD_BYTE(text + i); i++) {
-        ((volatile unsigned char *)&value)[i] = LOAD_BYTE(text + i);
-    }
+    volatile unsigned char *to = (unsigned char *)&value;
+    for (; LOAD_BYTE(text); text++) *to++ = LOAD_BYTE(text);
     return value;
 }
 
+/* Four characters, at any alignment. */
 #if defined(__GNUC__) && !defined(PARAMGEN_WORD_LOADS)
 typedef struct __attribute__((packed, may_alias)) { uint32_t value; } loose_word;
 #define WHOLE_WORD(text) (((const loose_word *)(const void *)(text))->value)
 #else
-#define WHOLE_WORD(text) partial_word(text)
+#define WHOLE_WORD(text) whole_word(text)
+PARAMGEN_CODE(paramgen_whole_word) static uint32_t whole_word(const char *text)
+{
+    uint32_t value;
+    paramgen_copy_(&value, (const unsigned char *)text, 4);
+    return value;
+}
 #endif
 
 /* Adds a word to a hash. The rotation brings the product's high bits down to where they spread. */
@@ -214,7 +219,7 @@ paramgen_status paramgen_find(const paramgen_table *table, const char *name, par
         text += 4;
     }
     length = (size_t)(text - name);
-    four = partial_word(text);
+    four = last_word(text);
     MIX(hash, four, seed);
     at = hashed(start(&c, table), hash * seed, FIELD(table, buckets_), 0);
     hash *= at * HASH_SPREAD + seed;
@@ -440,10 +445,9 @@ static uint32_t divide(uint32_t number, uint32_t divisor, uint32_t *remainder)
     uint32_t rest = 0;
     unsigned turn;
     for (turn = 0; turn < 32; turn++) {
-        const uint32_t carry = rest >> 31;
         rest = rest << 1 | number >> 31;
         number <<= 1;
-        if (carry || rest >= divisor) {
+        if (rest >= divisor) {
             rest -= divisor;
             number |= 1;
         }
@@ -616,7 +620,10 @@ static const paramgen_tensor *optional(cursor *c, const paramgen_tensor *tensor,
 }
 
 /* A part with one row serves every channel. */
-#define ROW_OF(part, channel) ((part)->ndim && (part)->shape[0] > 1 ? (channel) : 0)
+PARAMGEN_CODE(paramgen_row_of) static uint32_t row_of(const paramgen_tensor *part, uint32_t channel)
+{
+    return part->ndim && part->shape[0] > 1 ? channel : 0;
+}
 
 PARAMGEN_CODE(paramgen_decode_)
 paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, float *dst,
@@ -655,11 +662,11 @@ paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, 
     }
     for (scale.bits = 0; count && !c.status; count--) {
         uint32_t low;
-        if (moved && scales) scale.bits = element(&c, scales, 32, ROW_OF(scales, channel), &high);
-        if (moved && zeros) zero_point = element(&c, zeros, 32, ROW_OF(zeros, channel), &high);
+        if (moved && scales) scale.bits = element(&c, scales, 32, row_of(scales, channel), &high);
+        if (moved && zeros) zero_point = element(&c, zeros, 32, row_of(zeros, channel), &high);
         low = element(&c, tensor, bits, first++, &high);
         if (palette) {
-            low = element(&c, palette, type.bits, (ROW_OF(palette, channel) << bits) + low, &high);
+            low = element(&c, palette, type.bits, (row_of(palette, channel) << bits) + low, &high);
         }
         real.bits = type.kind == 'f' ? from_float(&type, high, low)
                                      : from_integer(&type, high, low, zero_point);
@@ -750,7 +757,7 @@ PARAMGEN_CODE(paramgen_is_sound) static int is_sound(cursor *c, uint32_t row)
     word(c, ENTRY_NAME(tensor.entry_));
     bits = stored_bits(c, &tensor);
     mask = (bits - 1) >> ((unsigned)(tensor.dtype - PARAMGEN_COMPLEX32) < 3 ? 4 : 3);
-    return bits && !((uintptr_t)tensor.data & mask) && fills(&tensor, bits);
+    return bits && !((tensor.address_ | (uintptr_t)tensor.data) & mask) && fills(&tensor, bits);
 }
 
 /* `out->pack_` is set: to `context` if the pack is mapped, or else to NULL. */

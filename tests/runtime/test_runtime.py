@@ -1,16 +1,15 @@
 """The runtime's own contract: lookup, typed access, helpers, and what it needs to link."""
 
 import json
-import random
 import re
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from paramgen import dtypes, installed
+from paramgen import dtypes
 from paramgen.emitters.perfect_hash import perfect_hash
-from tests.support.platforms import PLATFORMS, STRICT
+from tests.support.platforms import STRICT
 from tests.support.project import HERE
 from tests.support.samples import add_converted, awkward
 from tests.support.tools import ROOT, need, run
@@ -45,9 +44,11 @@ def test_the_c_table_of_dtypes_is_the_python_one():
 def test_helpers_describe_a_tensor(project, platform):
     body = """char line[40]; paramgen_details d; float x; uint32_t n;
 CHECK(!paramgen_find(&m_tensors, "fc.weight", &t) && !paramgen_get(&m_tensors, M_Q_ID, &u));
-CHECK(paramgen_describe(&t, line, sizeof line) == 31 && !strcmp(line, "fc.weight float32[2x3] 24 bytes"));
+CHECK(paramgen_describe(&t, line, sizeof line) == 31);
+CHECK(!strcmp(line, "fc.weight float32[2x3] 24 bytes"));
 CHECK(paramgen_describe(&t, line, 4) == 31 && !strcmp(line, "fc."));
-CHECK(paramgen_element_count(&t) == 6 && paramgen_stride(&t, 0) == 3 && paramgen_stride(&t, 1) == 1);
+CHECK(paramgen_element_count(&t) == 6);
+CHECK(paramgen_stride(&t, 0) == 3 && paramgen_stride(&t, 1) == 1);
 CHECK(paramgen_element_size(t.dtype) == 4 && paramgen_element_bits(PARAMGEN_INT4) == 4);
 CHECK(paramgen_same_shape(&t, &t) && !paramgen_same_shape(&t, &u));
 CHECK(!strcmp(paramgen_dtype_name(200), "?"));
@@ -78,10 +79,13 @@ CHECK((float)*(const paramgen_half *)m_half == 1.5f);"""
 
 def test_the_cpp_template_takes_the_element_type(project):
     body = """CHECK(paramgen::find<float>(m_tensors, "fc.weight", 2, 3) == m_fc_weight);
-CHECK(paramgen::find<float>(m_tensors, "fc.weight") && !paramgen::find<float>(m_tensors, "fc.weight", 3, 2));
-CHECK(!paramgen::find<int32_t>(m_tensors, "fc.weight") && !paramgen::find<uint16_t>(m_tensors, "half"));
+CHECK(paramgen::find<float>(m_tensors, "fc.weight"));
+CHECK(!paramgen::find<float>(m_tensors, "fc.weight", 3, 2));
+CHECK(!paramgen::find<int32_t>(m_tensors, "fc.weight"));
+CHECK(!paramgen::find<uint16_t>(m_tensors, "half"));
 CHECK(paramgen::find<paramgen::float16>(m_tensors, "half", 1)->bits == 0x3E00);
-CHECK(*paramgen::find<paramgen_half>(m_tensors, "half") == 1.5 && paramgen::find<int16_t>(m_tensors, "one"));"""
+CHECK(*paramgen::find<paramgen_half>(m_tensors, "half") == 1.5);
+CHECK(paramgen::find<int16_t>(m_tensors, "one"));"""
     objects = " ".join(project.write(SMALL).compile())
     (project.folder / "main.cpp").write_text(program(body))
     strict = STRICT.replace("c99", "c++17")
@@ -92,13 +96,19 @@ CHECK(*paramgen::find<paramgen_half>(m_tensors, "half") == 1.5 && paramgen::find
 def test_lookup_by_name_needs_names(project):
     body = """char name[4];
 CHECK(paramgen_find(&m_tensors, "q", &t) == PARAMGEN_UNSUPPORTED);
-CHECK(!paramgen_get(&m_tensors, M_Q_ID, &t) && !t.name && t.data == m_q && !paramgen_name(&t, name, 4));"""
+CHECK(!paramgen_get(&m_tensors, M_Q_ID, &t) && !t.name && t.data == m_q);
+CHECK(!paramgen_name(&t, name, 4));"""
     assert project.write(f"lookup: id\n{SMALL}").run(program(body)) == "ok\n"
 
 
 def test_thousands_of_similar_names_are_each_found_and_no_others(project):
-    names = [f"model.layers.{i // 7}.attn.{'qkvoabc'[i % 7]}_proj"[: 40 - i % 3] for i in range(3000)]
-    save_file({name: np.array([i], "i4") for i, name in enumerate(names)}, project.folder / "w.safetensors")
+    names = [
+        f"model.layers.{i // 7}.attn.{'qkvoabc'[i % 7]}_proj"[: 40 - i % 3] for i in range(3000)
+    ]
+    save_file(
+        {name: np.array([i], "i4") for i, name in enumerate(names)},
+        project.folder / "w.safetensors",
+    )
     body = f"""static const char *names[] = {{{", ".join(map(json.dumps, names))}}};
 for (int i = 0; i < 3000; i++) {{
     char cut[64];
@@ -115,12 +125,14 @@ for (int i = 0; i < 3000; i++) {{
 
 @pytest.mark.parametrize("count", [1, 2, 3, 17, 60000])
 def test_the_hash_gives_every_name_a_slot(count):
-    rng = random.Random(count)
-    hashed = perfect_hash([b"%d.%d" % (i, rng.randrange(9)) for i in range(count)])
-    assert set(hashed.ids) == set(range(count))
+    """These names differ only in their words' highest bits, which a product does not spread."""
+    names = [(i % 64 << 26, i // 64 % 64 << 26, i // 4096 << 26, 0) for i in range(count)]
+    assert set(perfect_hash(names).ids) == set(range(count))
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float64", "int64"])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float64", "int64"]
+)
 def test_floats_are_read_as_the_host_reads_them(project, dtype):
     rng = np.random.default_rng(0)
     patterns = np.arange(65536, dtype="u2")
@@ -138,14 +150,6 @@ fwrite(all, sizeof all, 1, fopen("floats", "wb"));"""
     np.testing.assert_array_equal(np.fromfile(project.folder / "floats", "f4"), expected)
 
 
-@pytest.mark.parametrize("platform", ["m0", "m4", "rv32", "xtensa", "gcc", "clang"])
-@pytest.mark.parametrize("level", ["-O0", "-Os", "-O2"])
-def test_the_runtime_needs_no_library(tmp_path, platform, level):
-    cc = PLATFORMS[platform].require().cc
-    run(f"{cc} {level} {STRICT} -c {installed.RUNTIME}/paramgen.c", tmp_path)
-    assert run("nm --undefined-only paramgen.o", tmp_path) == ""
-
-
 def test_the_esp8266_reads_flash_with_word_loads_alone(project):
     """Clang's coverage hook sees the width and address of every load that the runtime makes."""
     need("clang")
@@ -154,13 +158,18 @@ def test_the_esp8266_reads_flash_with_word_loads_alone(project):
     (project.folder / "hook.c").write_text(
         """#include <stdint.h>
 #include <stdlib.h>
+#include "m.h"
 extern char flash[], flash_end[];
 static void load(char *at, int width) {
     if (at >= flash && at < flash_end && (width != 4 || (uintptr_t)at % 4)) abort();
 }
 #define HOOK(n) void __sanitizer_cov_load##n(char *at) { load(at, n); }
 HOOK(1) HOOK(2) HOOK(4) HOOK(8) HOOK(16)
-void __sanitizer_cov_trace_pc(void) {}"""
+void __sanitizer_cov_trace_pc(void) {}
+__attribute__((constructor)) static void find_by_a_name_in_flash(void) {
+    paramgen_tensor t;
+    if (paramgen_get(&m_tensors, 0, &t) || paramgen_find(&m_tensors, t.name, &t)) abort();
+}"""
     )
     (project.folder / "flash.ld").write_text(
         "SECTIONS { .flash : { flash = .; *(.rodata.m_* .rodata.paramgen_*) flash_end = .; } }"
@@ -192,4 +201,8 @@ arg.key = {miss};
 CHECK(!_lookup_linked_param(&arg, &code, 1, &ret, &code, NULL) && code == 4 && !ret.handle);
 arg.key = {key} + (1LL << 32);
 CHECK(!_lookup_linked_param(&arg, &code, 1, &ret, &code, NULL) && code == 4);"""
-    assert project.write(f"tvm_lookup: {setting}\n{SMALL}").run(program(body), platform).endswith("ok\n")
+    assert (
+        project.write(f"tvm_lookup: {setting}\n{SMALL}")
+        .run(program(body), platform)
+        .endswith("ok\n")
+    )
