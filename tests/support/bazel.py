@@ -28,11 +28,8 @@ class Bazel(System):
         scratch = folder.parent / f"bazel{len(list(folder.parent.glob('bazel*')))}"
         self.log = scratch / "actions.json"
         self.server = Server(folder, scratch, *(f"--host_jvm_args={a}" for a in _QUICK_START))
-        self.use(installation)
-
-    def use(self, installation):
         override = shlex.quote(f"--override_module=rules_paramgen={installation.path('bazel')}")
-        (self.folder / "user.bazelrc").write_text(f"common {override}\n")
+        (folder / "user.bazelrc").write_text(f"common {override}\n")
 
     def bazel(self, *arguments, status=0):
         return run([*self.server.command, *arguments], self.folder, status)
