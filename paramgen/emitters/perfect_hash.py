@@ -34,7 +34,7 @@ def _hashes(names: Sequence[Name], seed: int) -> list[int] | None:
     for name in names:
         value = seed
         for word in name:
-            value = (value * seed & _MASK) * 0x100000001 >> 17 & _MASK ^ word  # rotated right
+            value = (value ^ value >> 16) * seed + word & _MASK
         if value in hashes:
             return None
         hashes[value] = None

@@ -200,8 +200,8 @@ PARAMGEN_CODE(paramgen_whole_word) static uint32_t whole_word(const char *text)
 }
 #endif
 
-/* Adds a word to a hash. The rotation brings the product's high bits down to where they spread. */
-#define MIX(hash, four, seed) (hash *= (seed), hash = (hash << 15 | hash >> 17) ^ (four))
+/* Adds a word to a hash. The shift brings high bits down to where the product spreads them. */
+#define MIX(hash, four, seed) (hash = (hash ^ hash >> 16) * (seed) + (four))
 
 PARAMGEN_CODE(paramgen_find)
 paramgen_status paramgen_find(const paramgen_table *table, const char *name, paramgen_tensor *out)

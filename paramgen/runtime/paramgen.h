@@ -16,7 +16,7 @@
 #define PARAMGEN_MAX_DIMS 10
 #define PARAMGEN_LABEL_BYTES 64
 
-#if (defined(__CHAR_BIT__) && __CHAR_BIT__ != 8) || !defined(UINT8_MAX)
+#if defined(__CHAR_BIT__) ? __CHAR_BIT__ != 8 : !defined(UINT8_MAX)
 #error "paramgen needs 8-bit bytes, and char is wider on this target"
 #endif
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -128,6 +129,14 @@ def test_the_hash_gives_every_name_a_slot(count):
     """These names differ only in their words' highest bits, which a product does not spread."""
     names = [(i % 64 << 26, i // 64 % 64 << 26, i // 4096 << 26, 0) for i in range(count)]
     assert set(perfect_hash(names).ids) == set(range(count))
+
+
+@pytest.mark.parametrize("pattern", ["t%d", "%d", "%x.b", "w_%05d", "model.layers.%d.weight"])
+@pytest.mark.parametrize("order", "<>")
+def test_numbered_names_hash_apart_wherever_the_digits_fall(pattern, order):
+    texts = ((pattern % i).encode() for i in range(60000))
+    names = [struct.unpack_from(f"{order}{len(text) // 4 + 1}I", text + bytes(4)) for text in texts]
+    assert set(perfect_hash(names).ids) == set(range(60000))
 
 
 @pytest.mark.parametrize(
