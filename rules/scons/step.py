@@ -127,17 +127,18 @@ class Step:
             return word if isinstance(word, str) else os.path.join(".", word.get_path(self._top))
 
         manifest = _real(self._manifest)
-        start = (
-            f"import sys; sys.path[0] = {os.path.dirname(installed.PACKAGE)!a}; "
-            f"sys.path += {sys.path!a}; from paramgen.cli import run; run()"
-        )
-        words = [sys.executable, "-c", start, self._verb, manifest.get_path(self._top)]
-        words += map(text, self._arguments)
+        words = [self._verb, manifest.get_path(self._top), *map(text, self._arguments)]
         words += [f"--target={self._target}"] if self._target else []
         for name, node in self._inputs().items():
             if node is not manifest.dir.Entry(name if os.path.isabs(name) else f"./{name}"):
                 words += ["--input", os.path.join(".", name), text(node)]
-        # The compiler's words go through the shell, exactly as they do when SCons compiles.
+        # The compiler's words go through the shell, exactly as they do when SCons compiles. Ours
+        # go around it, in the program: no quoting stops cmd.exe from expanding a label's %NAME%.
+        program = (
+            f"import sys; sys.path[0] = {os.path.dirname(installed.PACKAGE)!a}; "
+            f"sys.path += {sys.path!a}; sys.argv[1:1] = {words!a}; "
+            "from paramgen.cli import run; run()"
+        )
         compiler = env.subst_list(COMPILER, SCons.Subst.SUBST_CMD, target, source)[0]
         escaped = SCons.Subst.escape_list(compiler, env.get("ESCAPE", str))
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
@@ -145,8 +146,10 @@ class Step:
             key: os.pathsep.join(map(str, env.Flatten([value])))
             for key, value in env["ENV"].items()
         }
-        line = " ".join([join([*words, "--cc"]), *escaped])
-        return subprocess.call(line, shell=True, env=variables, cwd=self._top.get_abspath())
+        line = " ".join([join([sys.executable, "-", "--cc"]), *escaped])
+        return subprocess.run(
+            line, input=program.encode(), shell=True, env=variables, cwd=self._top.get_abspath()
+        ).returncode
 
 
 def outputs_folder(env: Any) -> Any:
