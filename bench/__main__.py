@@ -1,4 +1,4 @@
-"""`./dev bench [TOPIC...]`: runs each module of this folder that has a `run`, and prints a table."""
+"""`./dev bench [TOPIC...]`: runs each module here that has a `run`, and prints a table."""
 
 import sys
 from importlib import import_module

@@ -6,6 +6,7 @@ The data is the UCI set "Optical Recognition of Handwritten Digits" (E. Alpaydin
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -23,7 +24,7 @@ def main(seed: str = "0", weights: str = str(HERE / "digits.npz")) -> None:
         f"accuracy on held-out images: {model.score(images[held_out] / 16, labels[held_out]):.1%}"
     )
 
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for name, matrix, bias in zip(
         ("hidden", "output"), model.coefs_, model.intercepts_, strict=True
     ):

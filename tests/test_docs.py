@@ -9,7 +9,7 @@ import pytest
 import paramgen
 from paramgen import limits
 from paramgen.manifest.schema import MANIFEST
-from tests.support.docs import blocks
+from tests.support.docs import blocks, check_transcript
 from tests.support.model_files import WRITERS
 from tests.support.platforms import BOARD
 from tests.support.tools import ROOT, need, run
@@ -54,8 +54,7 @@ def test_the_manifests_page_has_every_key():
 
 
 def test_the_command_line_prints_what_its_page_shows(kws):
-    command, shown = blocks("docs/cli.md", "console")[0].split("\n", 1)
-    assert run(command.removeprefix("$ "), kws) == shown
+    check_transcript(blocks("docs/cli.md", "console")[0], kws)
 
 
 def test_the_python_example_runs(kws):

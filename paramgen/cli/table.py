@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Iterable, Sequence
 
 _WIDEST = 60  # a longer cell pushes only its own row out of line
 
 
 def printable(text: str) -> str:
-    """Text from a user's file, with what could move the cursor or cannot be shown escaped."""
-    if not text.isascii():
-        encoding = sys.stdout.encoding or "utf-8"
-        text = text.encode(encoding, "backslashreplace").decode(encoding)
+    """Text from a user's file, with what could move the cursor escaped."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -66,7 +66,7 @@ def _addresses(plan: Plan, index: Index) -> Iterator[str]:
 
 
 def _tvm_lookup(plan: Plan, storage_ids: Mapping[int, int]) -> Iterator[str]:
-    yield f"""/* TVM's convention: type code 3 with the pointer, or 4 with NULL, and 0 either way. */
+    yield f"""/* TVM's convention: type code 3 and the pointer, or 4 and NULL; 0 either way. */
 PARAMGEN_CODE(_lookup_linked_param)
 {TVM_LOOKUP}
 {{

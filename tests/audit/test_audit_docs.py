@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.docs import blocks
+from tests.support.docs import blocks, check_transcript
 from tests.support.tools import ROOT, need, run
 
 REPORT, VERIFY = "docs/report.md", "docs/verify.md"
@@ -18,11 +18,6 @@ def example(tmp_path):
     made = shutil.ignore_patterns("build", "bazel-*", ".scons*")
     shutil.copytree(ROOT / "example_project", tmp_path, dirs_exist_ok=True, ignore=made)
     return tmp_path
-
-
-def check_transcript(block, folder):
-    command, shown = block.removeprefix("$ ").split("\n", 1)
-    assert run(command, folder, status=int(": error: " in shown)) == shown
 
 
 def test_reports_and_budgets_print_what_the_page_shows(example):

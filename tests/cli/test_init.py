@@ -13,6 +13,7 @@ import paramgen
 from paramgen import readers
 from paramgen.cli import main
 from paramgen.manifest.draft import draft
+from tests.support.docs import blocks
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
 ONE = np.ones(1, np.float32)
@@ -24,7 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def block(language):
-    return re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+    return blocks("docs/formats.md", language)[0]
 
 
 def drafted(*files, format=None):

@@ -9,8 +9,7 @@ from onnx import helper, numpy_helper
 
 from paramgen.cli import main
 from paramgen.cli.table import format_table
-
-PAGE = Path(__file__).parents[2] / "docs" / "formats.md"
+from tests.support.docs import blocks
 
 
 @pytest.fixture
@@ -27,8 +26,9 @@ def inspect(tmp_path, monkeypatch, capsys):
 def test_the_table_is_the_one_in_the_manual(inspect):
     arrays = {"conv.weight": np.ones((8, 1, 3, 3), "f4"), "conv.bias": np.ones(8, "f4")}
     np.savez("kws.npz", **arrays)
-    shown = re.search(r"\$ paramgen inspect kws.npz\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
-    assert inspect("kws.npz") == shown[1]
+    assert "$ paramgen inspect kws.npz\n" + inspect("kws.npz") in blocks(
+        "docs/formats.md", "console"
+    )
 
 
 def test_quantisation_is_shown(inspect):

@@ -1,7 +1,5 @@
 """What a manifest gives, without a compiler."""
 
-import re
-from pathlib import Path
 from typing import NamedTuple
 
 from paramgen import arrays
@@ -9,8 +7,6 @@ from paramgen.inputs import Inputs, beside
 from paramgen.manifest import choose_target, read_manifest
 from paramgen.plan import make_plan
 from paramgen.toolchain.facts import Facts
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 class Planned(NamedTuple):
@@ -27,8 +23,3 @@ def planned(folder, text):
     plan = make_plan(manifest, target, Facts("little"), Inputs(beside(str(path))))
     values = {placed.tensor.name: arrays.load(placed.tensor) for placed in plan.tensors}
     return Planned(values, dict(plan.macros), plan.notes)
-
-
-def blocks(page, language):
-    """The code blocks of a page of the docs."""
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)

@@ -11,7 +11,8 @@ import pytest
 from paramgen.errors import Error
 from tests.kernels import cases
 from tests.kernels.models import RELU6, RELU_N1_TO_1, TANH, VALID, Model
-from tests.kernels.planned import DOCS, planned
+from tests.kernels.planned import planned
+from tests.support.tools import ROOT
 
 IMAGE, FILTER = (1, 6, 5, 4), (3, 3, 3, 4)
 
@@ -223,7 +224,7 @@ def test_macros_follow_renaming_selection_and_packs(tmp_path):
 
 
 def test_the_docs_list_every_name(tmp_path):
-    page = (DOCS / "cmsis-nn.md").read_text("utf-8")
+    page = (ROOT / "docs" / "cmsis-nn.md").read_text("utf-8")
     for model in cases.every_layer()[0], float_ends():
         arrays, macros, _ = constants(tmp_path, model)
         names = {name.split(".")[1] for name in arrays} | {name.split("_", 2)[2] for name in macros}

@@ -8,7 +8,8 @@ import pytest
 from scipy import signal
 
 from paramgen.errors import Error
-from tests.kernels.planned import blocks, planned
+from tests.kernels.planned import planned
+from tests.support.docs import blocks
 from tests.support.platforms import STRICT
 from tests.support.tools import run
 
@@ -192,21 +193,21 @@ def test_an_unclear_entry_is_refused(tmp_path, content, keys, words):
 def designed(tmp_path, monkeypatch):
     """A folder with the files that the docs design."""
     monkeypatch.chdir(tmp_path)
-    exec(blocks("filters.md", "python")[0], {})
+    exec(blocks("docs/filters.md", "python")[0], {})
     return tmp_path
 
 
 def test_the_biquad_recipe(designed):
-    stored = planned(designed, blocks("filters.md", "yaml")[1]).arrays
+    stored = planned(designed, blocks("docs/filters.md", "yaml")[1]).arrays
     for name, sos in ("lowpass", DESIGNS["lowpass"]), ("dc_block", [1, -1, 0, 1, -0.995, 0]):
         assert np.abs(through_biquads(stored, name) - signal.sosfilt(sos, SIGNAL)).max() < 3e-3
 
 
 @pytest.mark.parametrize("recipe", [0, 1])
 def test_the_calls_in_the_recipes_compile(designed, project, recipe):
-    project.write(blocks("filters.md", "yaml")[recipe]).build()
+    project.write(blocks("docs/filters.md", "yaml")[recipe]).build()
     (designed / "calls.c").write_text(
-        f"{DECLARATIONS}void start(void)\n{{\n{blocks('filters.md', 'c')[recipe]}}}\n"
+        f"{DECLARATIONS}void start(void)\n{{\n{blocks('docs/filters.md', 'c')[recipe]}}}\n"
     )
     run(f"gcc {STRICT} -Iout -c calls.c", designed)
     assert (designed / "calls.o").exists()
@@ -219,7 +220,7 @@ def test_the_calls_in_the_recipes_compile(designed, project, recipe):
 def test_the_fir_recipe_filters_as_scipy_does_with_no_delay(designed, dtype, tolerance, symmetric):
     if not symmetric:
         np.savetxt("taps.csv", signal.minimum_phase(signal.firwin(57, 0.5)))
-    recipe = blocks("filters.md", "yaml")[0].replace("q15", dtype)
+    recipe = blocks("docs/filters.md", "yaml")[0].replace("q15", dtype)
     taps = planned(designed, recipe).arrays["taps"]
     suffix, one = ("f32", 1) if dtype == "float32" else (dtype, 2 ** int(dtype[1:]))
     samples = (SIGNAL * one).astype(taps.dtype)

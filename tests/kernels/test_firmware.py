@@ -9,7 +9,7 @@ import pytest
 
 from tests.kernels import cases, network
 from tests.kernels.models import RELU, Model
-from tests.kernels.planned import blocks
+from tests.support.docs import blocks
 from tests.support.platforms import PLATFORMS
 from tests.support.tools import need, run
 
@@ -111,12 +111,12 @@ def test_the_build_and_the_header_name_a_layer_that_is_not_served(project):
 def test_the_docs_take_a_model_to_a_call(tmp_path):
     m4, model = PLATFORMS["m4"].require(), cases.documented()
     model.save(tmp_path / "kws.tflite")
-    (tmp_path / "kws.yaml").write_text(blocks("cmsis-nn.md", "yaml")[0])
-    (tmp_path / "documented.h").write_text("\n".join(blocks("cmsis-nn.md", "c")))
+    (tmp_path / "kws.yaml").write_text(blocks("docs/cmsis-nn.md", "yaml")[0])
+    (tmp_path / "documented.h").write_text("\n".join(blocks("docs/cmsis-nn.md", "c")))
     first, *_, last = (", ".join(map(str, each.ravel())) for each in model.samples())
     inputs = f"static const int8_t features[] = {{{first}}}, pooled[] = {{{last}}};\n"
     (tmp_path / "inputs.h").write_text(inputs)
-    run(blocks("cmsis-nn.md", "sh")[0], tmp_path)
+    run(blocks("docs/cmsis-nn.md", "sh")[0], tmp_path)
     run(
         f"arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -std=c99 {STRICT} -I. -Ibuild {m4.link} "
         f"{FIRMWARE}/recipe.c build/kws_data.o {LOOPS} -o image.elf",

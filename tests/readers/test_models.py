@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tracemalloc
 import zlib
-from pathlib import Path
 
 import gguf
 import numpy as np
@@ -13,6 +12,7 @@ import pytest
 
 import paramgen
 from paramgen.errors import Error
+from tests.support.docs import blocks
 from tests.support.model_files import (
     WRITERS,
     Storage,
@@ -108,17 +108,16 @@ for tensor in readers.read(readers.Source.find({name!r}, inputs.Inputs(str))):
 
 
 def test_the_manifest_in_the_docs_loads(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
-    (tmp_path / "m.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
+    (tmp_path / "m.yaml").write_text(blocks("docs/models.md", "yaml")[0])
     weights, kind = (
         np.linspace(-1, 1, 64, dtype="f4").reshape(2, 32),
         gguf.GGMLQuantizationType.Q8_0,
     )
-    blocks = gguf.quantize(weights, kind)
+    packed = gguf.quantize(weights, kind)
     saved = {"epoch": 1, "state_dict": {"fc.weight": torch_tensor(Storage("0", weights))}}
     torch_save(tmp_path / "checkpoint.pth", saved)
     name = "token_embd.weight"
-    write_gguf(tmp_path / "model.gguf", {}, lambda file: file.add_tensor(name, blocks, None, kind))
+    write_gguf(tmp_path / "model.gguf", {}, lambda file: file.add_tensor(name, packed, None, kind))
     tensors = paramgen.load(tmp_path / "m.yaml")
     assert tensors["fc.weight"].tobytes() == weights.tobytes()
-    assert tensors[name].tobytes() == gguf.dequantize(blocks, kind).astype("<f2").tobytes()
+    assert tensors[name].tobytes() == gguf.dequantize(packed, kind).astype("<f2").tobytes()

@@ -1,4 +1,4 @@
-"""The CMake package across generators and sources of flags. test_rebuilds.py has the shared rest."""
+"""The CMake package across generators and sources of flags. test_rebuilds.py has the rest."""
 
 import shutil
 

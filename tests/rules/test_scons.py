@@ -152,7 +152,7 @@ repos["panda"] = Environment(
 SetOption("implicit_cache", True), SetOption("max_drift", 1)
 repos["flipper"] = Environment(
     ENV={"PATH": os.environ["PATH"]}, tools=["gcc", "gnulink"], **common,
-    CCFLAGS=[*CPU.split(), "-Wall", "-Wextra", "-Wredundant-decls", "-Wdouble-promotion", "-Werror"],
+    CCFLAGS=[*CPU.split(), *"-Wall -Wextra -Wredundant-decls -Wdouble-promotion -Werror".split()],
 )
 
 env = repos["rtthread"] = Environment(ENV=os.environ, tools=["gcc", "gnulink"], **common)

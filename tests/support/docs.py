@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.tools import ROOT
+from tests.support.tools import ROOT, run
 
 
 def blocks(page, language):
@@ -11,3 +11,10 @@ def blocks(page, language):
     found = re.findall(rf"^```{re.escape(language)}\n(.*?)^```", text, re.M | re.S)
     assert found, f"{page} has no {language} block"
     return found
+
+
+def check_transcript(block, folder):
+    """Each `$` line of a console block prints the lines below it."""
+    for step in re.split(r"^\$ ", block, flags=re.M)[1:]:
+        command, shown = step.split("\n", 1)
+        assert run(command, folder, status=int(": error: " in shown)) == shown

@@ -1,16 +1,13 @@
 """The manifests in docs/conversions.md do what the page says."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import paramgen
 from paramgen.errors import Error
+from tests.support.docs import blocks
 
-PAGE = Path(__file__).parents[2] / "docs" / "conversions.md"
-TARGETS, FIXED, BIAS, PALETTE = re.findall(r"```yaml\n(.*?)```", PAGE.read_text("utf-8"), re.S)
+TARGETS, FIXED, BIAS, PALETTE = blocks("docs/conversions.md", "yaml")
 WEIGHT = np.random.default_rng(0).standard_normal((4, 64), np.float32)
 
 

@@ -14,6 +14,7 @@ from paramgen.errors import Error
 from paramgen.tensor import show_shape
 from paramgen.transforms import cldnn
 from paramgen.transforms.layout import apply_layout
+from tests.support.docs import blocks
 from tests.support.moved import counting
 
 PAGE = (Path(__file__).parents[2] / "docs" / "layouts.md").read_text(encoding="utf-8")
@@ -30,7 +31,7 @@ def values(tensor, part=None):
 
 
 def recipe(word):
-    (text,) = (block for block in re.findall(r"```yaml\n(.*?)```", PAGE, re.S) if word in block)
+    (text,) = (block for block in blocks("docs/layouts.md", "yaml") if word in block)
     return text
 
 
