@@ -177,7 +177,7 @@ class _Chosen:
         job = self._job
         row = job.source.count // max(job.channels, 1)
         leading = job.axis is None or prod(job.source.shape[: job.axis]) == 1
-        if self._scales is None and leading and 0 < row <= arrays.BLOCK:
+        if leading and 0 < row <= arrays.BLOCK:
             return self._in_one_pass(row)
         return _stream(job, lambda: partial(_apply, job, job.grid, self.scales()))
 
@@ -193,10 +193,9 @@ class _Chosen:
 
         found = []
         for chunk, scales in arrays.map_blocks(work, job.source, lcm(row, 8)):
-            found.append(scales)
+            found.append((scales.scale, scales.zero_point))
             yield chunk
-        columns = zip(*found, strict=True)
-        self._scales = Scales(*(np.concatenate(c) for c in columns if c[0] is not None))
+        self._scales = Scales(*map(np.concatenate, zip(*found, strict=True)))
 
     def _extremes(self, start: int, values: Array) -> list[tuple[slice, Array, Array]]:
         """Runs of channels, with the least and greatest value that the block has in each."""
