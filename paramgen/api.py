@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from paramgen import arrays, pipeline
-from paramgen.arrays import Array
+from paramgen import pipeline
 from paramgen.emitters.pieces import final_bytes
 from paramgen.errors import blame
 from paramgen.plan.model import Placed, Plan
+from paramgen.tensor import Tensor
 from paramgen.toolchain import Toolchain
+
+if TYPE_CHECKING:
+    from paramgen.arrays import Array
 
 Path = str | os.PathLike[str]
 
@@ -33,15 +37,14 @@ class DeviceTensor:
 
     def array(self) -> Array:
         """The stored elements, one per item: bit patterns where numpy lacks the type."""
-        with blame(self._placed.at):
-            return arrays.load(self._placed.tensor)
+        return self._load(self._placed.tensor)
 
     def values(self) -> Array:
         """The values that the device understands the stored elements to be."""
         from paramgen.transforms.convert import real_values
 
         with blame(self._placed.at):
-            return arrays.load(real_values(self._placed.tensor))
+            return self._load(real_values(self._placed.tensor))
 
     def tobytes(self) -> bytes:
         """Exactly the bytes in flash: packed, and in the target's byte order."""
@@ -49,11 +52,16 @@ class DeviceTensor:
 
     def parts(self) -> dict[str, Array]:
         """Those of scale, zero_point, palette, multiplier and shift that the tensor has."""
-        with blame(self._placed.at):
-            return {name: arrays.load(part) for name, part in self._placed.tensor.parts.items()}
+        return {name: self._load(part) for name, part in self._placed.tensor.parts.items()}
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         return self.array()
+
+    def _load(self, tensor: Tensor) -> Array:
+        from paramgen.arrays import load  # `build` and `pack` need not wait for numpy
+
+        with blame(self._placed.at):
+            return load(tensor)
 
 
 def load(
