@@ -5,13 +5,13 @@ Transforms are imported where they are used: a tensor that needs none never wait
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
 
 from paramgen import limits
-from paramgen.dtypes import DTYPES
+from paramgen.dtypes import DTYPES, DType
 from paramgen.errors import Error, Location, blame, nearest
 from paramgen.manifest.model import Options, Override
 from paramgen.plan.entries import Gathered, Sourced
@@ -40,9 +40,8 @@ def transform(gathered: Gathered, overrides: Sequence[Override]) -> list[Sourced
         name = piece.tensor.name
         options = late.options(piece.options, name, whole_name)
         if name != whole_name:
-            options = _piece_options(
-                options, early.options(piece.options, whole_name), name[len(whole_name) :]
-            )
+            whole_options = early.options(piece.options, whole_name)
+            options = _piece_options(options, whole_options, name[len(whole_name) :], named)
         named[name] = piece._replace(options=options)
     converter = _Converter(named, gathered.others)
     return [_arranged(item, converter.find(name)) for name, item in named.items()]
@@ -93,18 +92,8 @@ def _shaped(item: Sourced, options: Options) -> Sourced:
     if options.reshape is not None and not tensor.blob:
         from paramgen.transforms.shapes import reshape
 
-        tensor = _step(options, "reshape", reshape, _plain(tensor, item), options.reshape)
+        tensor = _step(options, "reshape", reshape, tensor, options.reshape)
     return item if tensor is item.tensor else item._replace(tensor=tensor)
-
-
-def _plain(tensor: Tensor, item: Sourced) -> Tensor:
-    if tensor.decoded:
-        raise Error(
-            f"tensor {tensor.name!r} is stored in encoded blocks, which cannot be rearranged; "
-            "give it a `dtype`, such as float32, to decode it",
-            item.at,
-        )
-    return tensor
 
 
 def _with_shape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -143,17 +132,37 @@ def _folded(
         and not (options.fold_batchnorm and name.startswith(f"{options.fold_batchnorm.name}."))
     }
     consumed = {name for folded in folds.values() for name in folded.consumed}
-    result = {}
+    result: dict[str, Sourced] = {}
+    firsts: dict[Location, str] = {}
     for name, item in items.items():
         if name in folds:
-            weights, bias = (_blamed(t, asked[name].at["fold_batchnorm"]) for t in folds[name][:2])
-            result[name] = item._replace(tensor=weights)
-            result[bias.name] = items.get(bias.name, item._replace(options=Options()))._replace(
-                tensor=bias
-            )
+            at, folded = asked[name].at["fold_batchnorm"], folds[name]
+            if (first := firsts.setdefault(at, name)) != name:
+                raise Error(
+                    f"this would fold one BatchNorm into both {first!r} and {name!r}; "
+                    "`select` only the weights that come right before it",
+                    at,
+                )
+            # A new bias takes the place of the BatchNorm's vectors, and so their entry's options.
+            like = items.get(folded.consumed[0])
+            if like is None or like.options.fold_batchnorm:
+                like = item._replace(options=Options())
+            for owner, tensor, source in (
+                (item, folded.weights, item.tensor),
+                (items.get(folded.bias.name, like), folded.bias, tensors.get(folded.bias.name)),
+            ):
+                options = _typed(owner.options, (source or item.tensor).dtype, at)
+                result[tensor.name] = owner._replace(tensor=_blamed(tensor, at), options=options)
         elif name not in consumed:
             result.setdefault(name, item)
     return result
+
+
+def _typed(options: Options, dtype: DType, at: Location) -> Options:
+    """Folding widens a narrow float, and yet no `dtype` means the source's own."""
+    if options.dtype or dtype.bits >= 32:
+        return options
+    return replace(options, at={**options.at, "dtype": at}, dtype=dtype)
 
 
 def _split(item: Sourced, options: Options) -> list[Sourced]:
@@ -161,11 +170,11 @@ def _split(item: Sourced, options: Options) -> list[Sourced]:
         return [item]
     from paramgen.transforms.shapes import split
 
-    pieces = _step(options, "split", split, _plain(item.tensor, item), options.split)
+    pieces = _step(options, "split", split, item.tensor, options.split)
     return [item._replace(tensor=piece) for piece in pieces]
 
 
-def _piece_options(options: Options, whole: Options, suffix: str) -> Options:
+def _piece_options(options: Options, whole: Options, suffix: str, names: Container[str]) -> Options:
     from paramgen.plan.names import c_name
 
     for key in ("shape", "reshape", "fold_batchnorm", "split"):
@@ -173,6 +182,9 @@ def _piece_options(options: Options, whole: Options, suffix: str) -> Options:
             raise Error(
                 f"`{key}` comes before `split`, so it cannot select a piece", options.at[key]
             )
+    how = options.quantize
+    if how and how.bias_of and how.bias_of not in names and how.bias_of + suffix in names:
+        options = replace(options, quantize=how._replace(bias_of=how.bias_of + suffix))
     if options.symbol and options.symbol == whole.symbol:
         return replace(options, symbol=c_name(options.symbol, suffix))
     return options
@@ -186,6 +198,10 @@ class _Converter:
         self._others = others
         self._done: dict[str, Tensor] = {}
         self._begun: list[str] = []
+        self._biases: dict[str, list[Sourced]] = {}
+        for item in items.values():
+            if (how := item.options.quantize) and how.bias_of is not None:
+                self._biases.setdefault(how.bias_of, []).append(item)
 
     def find(self, name: str) -> Tensor:
         if name not in self._items:
@@ -203,20 +219,19 @@ class _Converter:
         return self._done[name]
 
     def _converted(self, item: Sourced) -> Tensor:
-        tensor, options = item.tensor, item.options
-        if tensor.blob:
-            return tensor
-        if options.flip:
-            from paramgen.transforms.shapes import flip
-
-            tensor = _step(options, "flip", flip, _plain(tensor, item), options.flip)
+        if item.tensor.blob:
+            return item.tensor
+        tensor, options = _flipped(item), item.options
         if options.dtype is None and (tensor.untyped or options.quantize):
             why = "`quantize` needs a type to store" if options.quantize else "text has no type"
             raise Error(f"tensor {tensor.name!r} needs a `dtype`, since {why}", item.at)
         if options.quantize:
             from paramgen.transforms.quantize import quantize
 
-            result = _step(options, "quantize", quantize, tensor, options.dtype, options, self.find)
+            biases = [(_flipped(bias), bias.options) for bias in self._biases.get(tensor.name, ())]
+            result = _step(
+                options, "quantize", quantize, tensor, options.dtype, options, self.find, biases
+            )
             return _blamed(result, options.at["quantize"])
         if options.dtype and options.dtype != tensor.dtype:
             from paramgen.transforms.convert import convert
@@ -226,11 +241,20 @@ class _Converter:
         return tensor
 
 
+def _flipped(item: Sourced) -> Tensor:
+    if not item.options.flip:
+        return item.tensor
+    from paramgen.transforms.shapes import flip
+
+    result: Tensor = _step(item.options, "flip", flip, item.tensor, item.options.flip)
+    return result
+
+
 def _arranged(item: Sourced, tensor: Tensor) -> Sourced:
     options, original = item.options, tensor.original
     if tensor.blob or not (options.pad or options.layout or options.palette):
         return item._replace(tensor=tensor)
-    tensor = converted = _plain(tensor, item)
+    converted = tensor
     if options.palette and options.palette.axis is not None:
         tensor = _step(options, "palette", _along, tensor, options.palette.axis)
     tensor = _moved(tensor, options)

@@ -31,6 +31,8 @@ def palettize(tensor: Tensor, palette: Palette, padded: bool) -> Tensor:
     dtype, size = tensor.dtype, 1 << palette.bits
     if dtype.kind in ("complex", "palette"):
         raise Error(f"a palette holds real values, and this tensor's dtype is {dtype}")
+    if tensor.decoded:
+        raise Error("a palette needs its real values; give it a `dtype`, such as float32")
     grid = axis_grid(tensor.shape, None) if palette.axis is None else tensor.channel_grid
     height = 1 + sum((length - 1) * step for length, step in grid)
     indices = palette_indices(palette.bits)

@@ -141,6 +141,8 @@ def pad(tensor: Tensor, pads: tuple[Pad, ...]) -> Tensor:
     if tuple(shape) == tensor.shape:
         return tensor
     check_movable(tensor)
+    if tensor.decoded:
+        raise Error("its zero point is not known, so it cannot be padded")
     if tensor.dtype.kind == "palette":
         raise Error(
             "it is stored as palette indices, of which none need stand for 0, so cannot be padded"
@@ -216,7 +218,12 @@ def _follow(tensor: Tensor, axes: list[int]) -> dict[Part, Tensor]:
 
 def check_movable(tensor: Tensor) -> None:
     """Refuse a tensor whose parts could not follow its elements."""
-    if tensor.grid or tensor.decoded:
+    if tensor.decoded and tensor.layout:
+        raise Error(
+            f"it is encoded as {tensor.layout.name}, which cannot be rearranged; leave it as it "
+            "is, or give it a `dtype`, such as float32, to decode it"
+        )
+    if tensor.grid:
         raise Error(
             f"its elements (shape {show_shape(tensor.shape)}) are quantised in blocks, which "
             "moving them would break up; `dtype: float32` gives their real values"

@@ -15,6 +15,7 @@ from paramgen.tensor import show_shape
 from paramgen.transforms import cldnn
 from paramgen.transforms.layout import apply_layout
 from tests.support.docs import blocks
+from tests.support.model_files import write_onnx
 from tests.support.moved import counting
 
 PAGE = (Path(__file__).parents[2] / "docs" / "layouts.md").read_text(encoding="utf-8")
@@ -176,3 +177,72 @@ def test_an_error_in_the_values_points_at_the_option(tmp_path):
     text = "tensors: [{file: m.npz}]\noverrides: [{select: c.weight, fold_batchnorm: bn}]"
     with pytest.raises(Error, match=r"net.yaml:2:\d+: error: tensor 'c.weight'.*must be positive"):
         values(load(tmp_path, text)["c.weight"])
+
+
+def save_with_batchnorm(folder, kind="f4", **layers):
+    """Saves these layers and a BatchNorm `bn` of two channels that halves the second."""
+    norm = {"bn.running_mean": [1, 1], "bn.running_var": [1, 4]}
+    np.savez(folder / "m.npz", **{name: np.array(v, kind) for name, v in (layers | norm).items()})
+
+
+def test_folding_keeps_a_narrow_float_unless_a_dtype_is_given(tmp_path):
+    save_with_batchnorm(tmp_path, "f2", **{"c.weight": [[1], [3]]})
+    text = "tensors: [{file: m.npz}]\noverrides:\n- {select: c.weight, fold_batchnorm: bn}\n"
+    out = load(tmp_path, text)
+    assert [(t.dtype, values(t).ravel().tolist()) for t in out.values()] == [
+        ("float16", [1, 1.5]),
+        ("float16", [-1, -0.5]),
+    ]
+    out = load(tmp_path, text + "- {select: c.weight, dtype: float32}")
+    assert values(out["c.weight"])[1] == np.float32(3 / np.sqrt(4 + 1e-5))
+
+
+def test_a_bias_made_by_folding_has_the_options_of_its_file(tmp_path):
+    save_with_batchnorm(tmp_path, **{"c.weight": [[1], [3]]})
+    fold = "overrides: [{select: c.weight, fold_batchnorm: bn}]"
+    out = load(tmp_path, f"tensors: [{{file: m.npz, dtype: bfloat16}}]\n{fold}")
+    assert out["c.bias"].dtype == "bfloat16"
+    out = load(tmp_path, "tensors: [{file: m.npz, select: c.*, fold_batchnorm: bn, flip: 1}]")
+    assert out["c.bias"].shape == (2,)
+
+
+def test_one_batchnorm_is_not_folded_into_two_layers(tmp_path):
+    save_with_batchnorm(tmp_path, **{f"s/{k}wise_kernel": np.eye(2) for k in ("depth", "point")})
+    with pytest.raises(Error, match="into both 's/depthwise_kernel' and 's/pointwise_kernel'"):
+        load(tmp_path, "tensors: [{file: m.npz, select: s/*, fold_batchnorm: bn}]")
+
+
+QUANTISED = """
+tensors: [{file: m.npz, %s}]
+overrides:
+  - {select: w, dtype: int8, quantize: {scheme: symmetric, axis: 0}}
+  - {select: b, dtype: int32, quantize: {bias_of: w, input_scale: 0.02, output_scale: 0.1}}
+"""
+
+
+def test_a_dead_channel_leaves_room_for_its_bias(tmp_path):
+    np.savez(tmp_path / "m.npz", w=np.float32([[1e-12], [1]]), b=np.float32([-1.5, 0]))
+    out = load(tmp_path, QUANTISED % "flip: 0")
+    assert values(out["w"]).tolist() == [[127], [0]]
+    assert out["b"].values() == pytest.approx([0, -1.5])
+
+
+def test_each_piece_of_a_bias_goes_with_the_same_piece_of_its_weights(tmp_path):
+    np.savez(tmp_path / "m.npz", w=np.float32([[127], [254]]), b=np.float32([1, 1]))
+    out = load(tmp_path, QUANTISED % "split: {into: [q, k]}")
+    assert [values(out[name]).item() for name in ("b.q", "b.k")] == [50, 25]
+
+
+def test_weights_with_unknown_scales_can_be_moved_but_not_padded_or_converted(tmp_path):
+    elements = np.arange(6, dtype="u1").reshape(2, 3)
+    node = onnx.helper.make_node("MatMulInteger", ["x", "w"], ["y"])
+    write_onnx(tmp_path / "m.onnx", {"w": elements}, [node])
+    out = load(tmp_path, "tensors: [{file: m.onnx, flip: 0, layout: io -> oi}]")
+    np.testing.assert_array_equal(values(out["w"]), elements[::-1].T)
+    for option, words in {
+        "layout: io -> Oi4o": "cannot be padded",
+        "palette: {bits: 2}": "needs its real values",
+        "dtype: float32, flip: 0": "are unknown",
+    }.items():
+        with pytest.raises(Error, match=words):
+            values(load(tmp_path, f"tensors: [{{file: m.onnx, {option}}}]")["w"])
