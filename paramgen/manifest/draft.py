@@ -14,7 +14,8 @@ from paramgen.tensor import Tensor
 _OPTIMISER = re.compile(
     r"(?:.*?[./])??(?:optimi[sz]ers?(?:_\w+|\d+)?|[a-z]+_optimi[sz]er|optim|opt(?:im)?_state\w*"
     r"|lr_schedulers?)[./]"
-    r"|(?:.*?\.)??state\.(?=\d+\.(?:exp_avg|momentum_buffer|square_avg))",
+    r"|(?:.*?\.)??state\.(?=\d+\.(?:exp_avg|momentum_buffer|square_avg))"
+    r"|.+?\.(?=\w+\.[wb]_\d+_(?:moment\d?|velocity)_\d+\Z)",  # Paddle's
     re.IGNORECASE,
 )
 _HEAD = """\
@@ -80,10 +81,11 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
 def _choose(tensors: list[Tensor]) -> tuple[list[Tensor], dict[str, str]]:
     """The tensors to embed, and patterns for the others with the reason for each."""
     usable = [tensor for tensor in tensors if not _objection(tensor)]
-    training = {t.name: found[0] for t in tensors if (found := _OPTIMISER.match(t.name))}
+    starts = tuple(dict.fromkeys(found[0] for t in tensors if (found := _OPTIMISER.match(t.name))))
+    training = {tensor.name for tensor in tensors if tensor.name.startswith(starts)}
     if all(tensor.name in training for tensor in usable):
-        training = {}
-    excluded = {f"{literal(start)}*": "optimiser state" for start in training.values()}
+        starts, training = (), set()
+    excluded = {f"{literal(start)}*": "optimiser state" for start in starts}
     for tensor in tensors:
         if tensor.name not in training and (why := _objection(tensor)):
             excluded[tensor.name if tensor.name.isprintable() else literal(tensor.name)] = why

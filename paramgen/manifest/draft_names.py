@@ -90,8 +90,14 @@ def _shortened(name: str) -> str:
         return name
     role = re.search(r"_(scale|zero_point|quantized)\Z", name) if ";" in name else None
     short = _plain(name.strip(";").partition(";")[0]) + (role[0] if role else "")
-    if len(short) > _SHORT:  # keep the end, from the start of a part if there is one
-        short = re.sub(r"\A[^./]*[./]+(?=.{8})", "", short[-_SHORT:])
+    if (
+        len(short) > _SHORT
+    ):  # keep the end, and all of the part that the cut falls in if it is short
+        head, short = short[:-_SHORT], short[-_SHORT:]
+        if part := re.search(r"(?:\A|[./])([^./]{,12})\Z", head):
+            short = part[1] + short
+        else:
+            short = re.sub(r"\A[^./]*[./]+(?=.{8})", "", short)
     return short or "tensor"
 
 

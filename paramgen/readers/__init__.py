@@ -22,7 +22,11 @@ class Format(NamedTuple):
     signature: bytes = b""  # a pattern for a file's start, tried when its suffix says nothing
 
 
-_TORCH = rb"\x80[\x02-\x05].{,9}\x8a\x0a\x6c\xfc\x9c\x46|PK\x03\x04.{26}[^\0]*/data\.pkl"
+_TORCH = (  # the legacy format's magic number, or the first member of an archive
+    rb"\x80[\x02-\x05].{,9}\x8a\x0a\x6c\xfc\x9c\x46"
+    rb"|PK\x03\x04.{26}[^\0]*/(?:data\.pkl|data/0|data/weights/|code/__torch__)"
+)
+_INDEX = rb'\{.{,200}"weight_map": *\{'
 _NUMBERS = (  # text throughout, with a line of nothing but numbers or a list of them
     rb"(?=[\t-\r -\xff]*\Z)(?:(?:.*[\r\n])?[-+\[{(. \t]*\d[-+\[\]{}().,; \t\dxa-fA-F]*[\r\n]"
     rb"|(?:.*=)?\s*[\[{][-+\[{.\s]*\d)"
@@ -32,7 +36,7 @@ FORMATS = {
     "npy": Format(".npy", "npy:read", signature=rb"\x93NUMPY"),
     "npz": Format(".npz", "npz:read", signature=rb"PK\x03\x04.{26}[^\0]*\.npy"),
     "safetensors": Format(".safetensors", "safetensors:read", signature=rb'.{4}\0{4}\{"'),
-    "sharded": Format(".index.json", "sharded:read", side_files=True),
+    "sharded": Format(".index.json", "sharded:read", side_files=True, signature=_INDEX),
     "tflite": Format(".tflite .lite", "tflite:read", signature=rb".{4}TFL3"),
     "onnx": Format(".onnx", "onnx:read", side_files=True),
     "onnx_tensor": Format(".pb", "onnx:read_tensor", side_files=True),
@@ -50,7 +54,8 @@ FORMATS = {
     "text": Format(".csv .tsv .txt", "text:read", signature=_NUMBERS),
     "raw": Format(".raw .bin .dat", "raw:read"),
 }
-_AMBIGUOUS = {".bin": "pytorch", ".dat": "text"}  # raw, unless the file starts like this format
+# Suffixes that give way to another format if the file starts like it.
+_AMBIGUOUS = {".bin": "pytorch", ".dat": "text", ".json": "sharded"}
 
 
 def format_named(spelling: str) -> str:
@@ -68,8 +73,8 @@ def format_of(source: Source, format: str | None = None) -> str:
         return format_named(format)
     lowered = source.name.lower()
     for suffix, other in _AMBIGUOUS.items():
-        if lowered.endswith(suffix):
-            return other if _starts_like(source, other) else "raw"
+        if lowered.endswith(suffix) and _starts_like(source, other):
+            return other
     for name, row in FORMATS.items():
         if lowered.endswith(tuple(row.suffixes.split())):
             return name

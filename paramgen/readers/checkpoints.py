@@ -22,6 +22,7 @@ Interpret = Callable[[Any], Any]
 
 _CONTAINERS = Object, list, tuple
 _MEMBERS = "_parameters", "_buffers", "_modules"  # of a torch Module; its state dict omits them
+_ALIASES = "_flat_weights"  # of a recurrent torch Module: its parameters once more
 _ARRAY = re.compile(r"numpy\._?core\.(multiarray\._reconstruct|numeric\._frombuffer)")
 
 
@@ -69,7 +70,9 @@ def _children(node: Any) -> Iterator[tuple[str | float, Any]]:
     else:
         yield from enumerate(node.args)
     for place, (key, value) in enumerate(pairs):
-        yield "" if key in _MEMBERS else key if isinstance(key, str | int | float) else place, value
+        name = key if isinstance(key, str | int | float) else place
+        if name != _ALIASES:
+            yield "" if name in _MEMBERS else name, value
     yield from enumerate(node.elements)
     yield "", node.state
 

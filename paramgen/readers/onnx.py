@@ -30,8 +30,10 @@ _QUANTIZED = {
     "MatMulIntegerToFloat": [(1, 3, 5, -1)],
 }
 _BIAS = {"QLinearConv": 8, "QLinearConvTranspose": 8, "QGemm": 6}  # scale: inputs 1 times 4
+# These take no scale. ONNX Runtime's quantiser puts `W_scale` beside `W_quantized`, on this axis.
+_INTEGER = {"MatMulInteger": -1, "ConvInteger": 0}
 _SCALED_ELSEWHERE = {
-    **dict.fromkeys(("MatMulInteger", "ConvInteger", "MatMulNBits", "QAttention"), (1,)),
+    **dict.fromkeys(("MatMulNBits", "QAttention"), (1,)),
     "GatherBlockQuantized": (0,),
     "DynamicQuantizeLSTM": (1, 2),
 }
@@ -129,6 +131,10 @@ def _uses(node: Any, scope: ChainMap[str, int]) -> Iterator[tuple[int, _Use]]:
     """The places of a node's quantised inputs, each with its meaning."""
     for place in _SCALED_ELSEWHERE.get(node.op_type, ()):
         yield place, _Use(_COMPUTED)
+    if node.op_type in _INTEGER and len(node.input) > 1:
+        stem, named, _ = _text(node.input[1]).rpartition("_quantized")
+        found = scope.get(f"{stem}_scale", _COMPUTED) if named else _COMPUTED
+        yield 1, _Use(found, _input(node, 3, scope), _INTEGER[node.op_type])
     inputs = _QUANTIZED.get(node.op_type, [])
     if node.op_type == "QLinearConcat":
         inputs = [(at, at + 1, at + 2, 0) for at in range(2, len(node.input), 3)]

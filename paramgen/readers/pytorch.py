@@ -6,6 +6,7 @@ import io
 import struct
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
 
 from paramgen import stream
@@ -19,6 +20,7 @@ from paramgen.readers.source import Source, checked_shape, refused
 from paramgen.tensor import Tensor
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_FLOAT4_PAIRS = "float4_e2m1fn_x2"  # an element is a byte, which holds two
 _STORAGES = {
     "Float": "float32",
     "Double": "float64",
@@ -157,7 +159,7 @@ class _Torch(NamedTuple):
     ) -> Tensor:
         if not _is_storage(storage):
             return refused("", "in a storage that torch.save did not write; save it again")
-        is_pattern = kind.startswith("float8_") and kind not in DTYPES
+        is_pattern = kind.startswith(("float8_", _FLOAT4_PAIRS)) and kind not in DTYPES
         dtype = UINT8 if is_pattern else DTYPES.get(kind) if kind else _storage_type(storage)
         if dtype is None or dtype.bits < 8:
             return refused("", f"of type {kind or storage.args[1]}, which has no dtype here")
@@ -165,6 +167,8 @@ class _Torch(NamedTuple):
         start = sum(checked_shape([offset, within[1] if within else 0]))
         shape, span = checked_shape(sizes), self.storages(storage.args[2])
         data = checkpoints.view(span, dtype, start, shape, checked_shape(strides))
+        if kind == _FLOAT4_PAIRS:
+            return bit_patterns("", "float4_e2m1", 4, (*shape[:-1], 2 * prod(shape[-1:])), data)
         if is_pattern:
             return bit_patterns("", kind, dtype.bits, shape, data)
         return Tensor("", dtype, shape, checkpoints.little_endian(data, dtype, self.is_big))

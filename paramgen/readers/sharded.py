@@ -1,8 +1,10 @@
-"""A checkpoint in several safetensors or PyTorch files, through its `.index.json`."""
+"""A checkpoint in several safetensors, PyTorch or Keras files, through its index."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
+from typing import Any
 
 from paramgen import limits, readers
 from paramgen.errors import Error
@@ -17,11 +19,15 @@ def read(source: Source) -> list[Tensor]:
     with open(source.path, "rb") as file:
         index = json.load(file)
     homes = index.get("weight_map") if isinstance(index, dict) else None
-    if not isinstance(homes, dict) or not all(isinstance(home, str) for home in homes.values()):
+    listed: Iterable[Any] = homes.values() if isinstance(homes, dict) else [None]
+    files = [file for home in listed for file in (home if isinstance(home, list) else [home])]
+    if not isinstance(homes, dict) or not all(isinstance(file, str) for file in files):
         raise Error("it has no `weight_map` from tensors to files; for arrays give `format: json`")
-    readers.check_count(len(homes))
+    readers.check_count(len(files))
+    if all(file.endswith(".h5") for file in files):  # Keras maps each layer, not each tensor
+        return [t for file in sorted(set(files)) for t in readers.read(source.side(file), "keras")]
     tensors, found = [], set()
-    for home in sorted(set(homes.values())):
+    for home in sorted(set(files)):
         shard = source.side(home)
         format = "pytorch" if home.endswith((".bin", ".pt", ".pth")) else "safetensors"
         for tensor in readers.read(shard, format):

@@ -78,6 +78,9 @@ def test_optimiser_state_is_left_out_unless_there_is_nothing_else():
         "optimizer_weights/Adam/m:0",
         "opt.state.3.momentum_buffer",
         "train.lr_scheduler.last_epoch",
+        "opt.state.3.step",
+        "adam.conv2d_0.w_0_moment1_0",
+        "adam.conv2d_0.w_0_beta1_pow_acc_0",
     ]
     weights = ["net.optimized.weight", "opt.weight", "state.0.weight"]
     assert sorted(drafted(saved(state + weights))) == weights
@@ -110,6 +113,12 @@ def test_converter_names_are_shortened_in_a_short_manifest():
         "x" * 40: 3,
     }
     assert max(map(len, Path("model.yaml").read_text().splitlines())) <= 100
+
+
+def test_shortening_keeps_the_part_that_tells_two_names_apart():
+    ends = [f"{way}_lstm/lstm_cell/recurrent_kernel" for way in ("backward", "forward")]
+    start = "model_weights/bidirectional/sequential/bidirectional/"
+    assert list(drafted(saved([start + end for end in ends]))) == ends
 
 
 def test_clashes_are_settled_and_other_names_stay():

@@ -1,3 +1,4 @@
+import json
 import zipfile
 
 import h5py
@@ -66,3 +67,14 @@ def test_an_archive_without_weights_says_how_to_get_them(tmp_path):
     zipped(tmp_path / "m.keras", {"config.json": b"{}"})
     with pytest.raises(Error, match="save_weights"):
         read(tmp_path / "m.keras")
+
+
+def test_sharded_weights_are_read_through_their_index(tmp_path):
+    shards = [f"m_0000{number}.weights.h5" for number in range(2)]
+    for number, shard in enumerate(shards):
+        write_hdf5(tmp_path / shard, {f"layers/dense/vars/{number}": ARRAY[number]})
+    index = {"metadata": {"total_size": 24.0}, "weight_map": {"/layers/dense/vars": shards}}
+    (tmp_path / "m.weights.json").write_text(json.dumps(index))
+    tensors = read(tmp_path / "m.weights.json")
+    assert list(tensors) == ["layers/dense/vars/0", "layers/dense/vars/1"]
+    assert_holds(tensors["layers/dense/vars/1"], ARRAY[1])

@@ -159,3 +159,15 @@ def test_weights_with_no_one_scale_are_never_converted(model, uses, words):
     assert content(weights) == b"\1"
     with pytest.raises(Error, match=words):
         arrays.load(real_values(weights))
+
+
+def test_dynamically_quantised_weights_find_their_scales_by_name(tmp_path):
+    stored = {
+        "w_quantized": np.uint8([[1, 2], [3, 4]]),
+        "w_scale": np.float32([0.5, 2]),
+        "w_zero_point": np.uint8([1, 2]),
+    }
+    inputs = ["x", "w_quantized", "x_zero_point", "w_zero_point"]
+    write_onnx(tmp_path / "m.onnx", stored, [onnx.helper.make_node("MatMulInteger", inputs, ["y"])])
+    weights = real_values(read(tmp_path / "m.onnx")["w_quantized"])
+    assert arrays.load(weights).tolist() == [[0, 0], [1, 4]]

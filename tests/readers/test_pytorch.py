@@ -14,6 +14,7 @@ from tests.support.model_files import (
     read,
     torch_save,
     torch_tensor,
+    zipped,
 )
 
 TWELVE = Storage("0", np.arange(12), device="cuda:0")
@@ -64,7 +65,8 @@ def test_nested_containers_modules_and_parameters_give_dotted_names(saved):
     subclass = Call(
         "torch._tensor._rebuild_from_type_v2", (Name(WEIGHT.maker), Name("my.T"), WEIGHT.args, {})
     )
-    layer = Call("torch.nn.Linear", state={"_parameters": {"weight": parameter, "bias": None}})
+    members = {"_parameters": {"weight": parameter, "bias": None}, "_flat_weights": [parameter]}
+    layer = Call("torch.nn.LSTM", state=members)
     tensors = saved(
         {
             "epoch": 3,
@@ -87,13 +89,16 @@ def test_narrow_floats_keep_their_bits(saved):
             torch_tensor(Storage("0", np.uint16([0x3F80, 0xC020]), "BFloat16")),
             v3(more=[Name("torch.float8_e4m3fn")]),
             v3(more=[Name("torch.float8_e5m2fnuz")]),
+            v3(more=[Name("torch.float4_e2m1fn_x2")]),
         ]
     )
     assert [(t.dtype.name, content(t).hex()) for t in tensors.values()] == [
         ("bfloat16", "803f20c0"),
         ("float8_e4m3fn", "38c2"),
         ("uint8", "38c2"),
+        ("uint4", "38c2"),
     ]
+    assert tensors["3"].layout == ("float4_e2m1", (4,))
     assert tensors["2"].layout.name == "float8_e5m2fnuz"
 
 
@@ -148,3 +153,9 @@ def test_a_plain_pickle_is_told_how_to_be_saved(tmp_path):
     (tmp_path / "m.pt").write_bytes(pickle.dumps({"w": 1}))
     with pytest.raises(Error, match=r"torch\.save instead of pickle\.dump"):
         read(tmp_path / "m.pt")
+
+
+@pytest.mark.parametrize("first", ["data/0", "code/__torch__.py"])
+def test_torchscript_is_recognised_under_any_suffix(tmp_path, first):
+    zipped(tmp_path / "m.jit", {f"m/{first}": b"", "m/data.pkl": pickle.dumps({"w": np.ones(2)})})
+    assert list(read(tmp_path / "m.jit")) == ["w"]
