@@ -19,7 +19,7 @@ from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
 from paramgen.toolchain.facts import Facts
 
-_RENAMED = re.compile(rb"(\.(lto_priv|llvm)\.\d+)+$")  # what LTO adds to a symbol
+_RENAMED = re.compile(rb"^_ZL\d+|(\.(lto_priv|llvm)\.\d+)+$")  # what C++ and LTO add to a static
 _FOREIGN = {
     b"MZ": "a Windows program",
     b"\xcf\xfa\xed\xfe": "a Mach-O program",
@@ -132,7 +132,7 @@ class Image:
                     start, address, size, info, _, section = row
                 if section and info & 15 == elf.GLOBAL_OBJECT & 15:
                     text = strings[start : strings.index(0, start)]
-                    if name := names.get(_RENAMED.sub(b"", text) if b"." in text else text):
+                    if name := names.get(_RENAMED.sub(b"", text)):
                         found[name] = Symbol(address, size)
         return found
 

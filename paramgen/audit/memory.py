@@ -13,7 +13,7 @@ from paramgen.audit.image import Image, Section, Segment, Symbol
 from paramgen.manifest.model import Budget, Target
 
 _VARIABLES = (".data", ".bss", ".sdata", ".sbss")
-_COMMON = (RODATA, ".text")
+_COMMON = (RODATA, ".text", "rodata", "text")  # Zephyr's have no dot
 _MERGED = (*_COMMON, ".progmem", ".srodata")  # what ordinary scripts gather into those
 _PAGE, _NEAR, _SAME_CHIP = 4096, 256, 1 << 20
 
@@ -80,17 +80,13 @@ class Memory:
             return None
         where = f"{address:#x} in {section.name}"
         segment = self._image.segment_at(address)
-        # Some linkers leave every load address zero.
-        if segment and segment.stored_at != segment.address and self._has_load_addresses():
+        if segment and _is_copied(self._image, segment):
             stored = segment.stored_at + address - segment.address
             return f"is copied to RAM: it is stored at {stored:#x}, but used at {where}"
         # Flash that holds constructors' addresses among its code is marked writable too.
         if segment in self._ram or (section.writable and not (segment and segment.executable)):
             return f"is in RAM: {where} is writable memory, not read-only"
         return None
-
-    def _has_load_addresses(self) -> bool:
-        return any(segment.stored_at for segment in self._image.segments)
 
     def _strays(self, section: Section, asked: str) -> bool:
         """A script may rename a section. It is lost if it is mixed with all else, or passed by."""
@@ -101,12 +97,22 @@ class Memory:
         return any(each.name == asked for each in self._image.sections)
 
 
+def _is_copied(image: Image, segment: Segment) -> bool:
+    """Some linkers leave every load address zero."""
+    return segment.stored_at != segment.address and any(s.stored_at for s in image.segments)
+
+
 def _ram(image: Image) -> set[Segment]:
     """The segments that share a page with variables, or lie near them and far from all code.
 
     An operating system keeps code, constants and variables close together, but on separate pages.
     """
-    variables = {image.segment_at(s.address) for s in image.sections if s.name in _VARIABLES}
+    variables = {
+        segment
+        for section in image.sections
+        if (segment := image.segment_at(section.address))
+        and (section.name in _VARIABLES or (section.writable and _is_copied(image, segment)))
+    }
     code = {s for s in image.segments if s.executable and s.stored_at == s.address} - variables
     adjoining = _runs(image, lambda last, at: at - last <= _NEAR and at // _PAGE <= last // _PAGE)
     nearby = _runs(image, lambda last, at: at - last <= _SAME_CHIP)

@@ -71,7 +71,7 @@ def verify(
         with Staging(plan.stem) as staging:
             stage_depfile(staging, depfile, [stamp], job, with_image)
             staging.open(stamp).write(b"verified\n")
-    return Verified(plan, check.found, check.index is not None, [*notes, *check.unplaced()])
+    return Verified(plan, check.found, check.index is not None, [*notes, *check.unchecked()])
 
 
 def _facts(job: Job, manifest: Manifest, target: Target, image: Image) -> tuple[Facts, list[str]]:
@@ -198,8 +198,10 @@ class _Check:
                 yield "table", f"{text}, which is at {at.address:#x}; {cure}"
                 return
 
-    def unplaced(self) -> Iterator[str]:
-        """Notes on the sections that may lie anywhere."""
+    def unchecked(self) -> Iterator[str]:
+        """Notes on a table that cannot be found, and on the sections that may lie anywhere."""
+        if self._table_at and not self._words_at:
+            yield f"to have {_TABLE} checked, link without -x and do not strip local symbols"
         asked = (t.section for t in self._plan.tensors if t.section and t.symbol in self.found)
         for section in dict.fromkeys(asked):
             region = self._memory.region(section)

@@ -137,8 +137,15 @@ def test_tensors_copied_to_ram(image, verify):
             ("end = .; } > RAM\n", "end = .; } > RAM\n.qspi : { *(.qspi) } > RAM AT > RAM\n"),
         ],
         [(QSPI, ""), ("end = .; } > RAM\n", "end = .; } > RAM\n.qspi 0x20020000 : { *(.qspi) }\n")],
+        [
+            (QSPI, ""),
+            ("end = .; } > RAM\n", "end = .; } > RAM\n.qspi : { *(.qspi) } > RAM AT > RAM\n"),
+            (".data :", "datas :"),
+            ("(.data)", "(datas)"),
+            (".bss  :", "bss :"),
+        ],
     ],
-    ids=["before the variables", "after them", "further on"],
+    ids=["before the variables", "after them", "further on", "under Zephyr's names"],
 )
 def test_tensors_loaded_straight_into_ram(project, image, verify, edits):
     without_origin(project)

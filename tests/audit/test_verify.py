@@ -100,3 +100,15 @@ def test_there_is_a_stamp_only_while_the_image_passes(project, cli):
     cli(*command, status=1)
     assert not (project.folder / "ok").exists()
     assert "would be overwritten" in cli(*command[:5], "image.exe", status=1)
+
+
+def test_a_table_compiled_as_cpp_is_checked(project, cli):
+    project.write(THREE, **ARRAYS).build()
+    (project.folder / "main.c").write_text(BY_TABLE)
+    run("g++ -Iout main.c out/m.c out/m_data.o", project.folder)
+    assert "and the lookup table" in cli("verify", "m.yaml", "a.out")
+
+
+def test_a_table_that_cannot_be_checked_gets_a_note(project, cli):
+    project.write(THREE, **ARRAYS).link(BY_TABLE, link="-Wl,-x")
+    assert "note: to have the lookup table checked" in cli("verify", "m.yaml", "image.exe")
