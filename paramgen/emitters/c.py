@@ -49,7 +49,11 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     values = {c.symbol for t in plan.tensors for s, c in t.companions.items() if ctext.is_value(s)}
     if any(placed.tensor.dtype.mantissa > 10 for placed in plan.arrays()):
         out.write(_NEEDS_INFINITY)
+    # C has one section of each name, and GCC warns if only a part of it is kept.
+    kept = {placed.section for placed in plan.tensors if placed.section and placed.keep}
     for placed, chunks, same_as in pieces:
+        if placed.section in kept:
+            placed = placed._replace(keep=True)
         out.write(f"\n{ctext.summary(placed)}\n".encode() if placed.symbol in tensors else b"")
         declarator = _declarator(placed, plan, placed.symbol in values)
         if same_as:
@@ -74,7 +78,8 @@ def _avr_symbols(plan: Plan) -> Iterator[str]:
     """Aliases with the header's types. placement.h says why."""
     for placed in () if plan.target.packs == "only" else plan.tensors:
         arrays = placed, *placed.companions.values()
-        for array, declaration in zip(arrays, ctext.declarations(placed, plan, False), strict=True):
+        declarations = ctext.declarations(placed, plan, ctext.stored_length)
+        for array, declaration in zip(arrays, declarations, strict=True):
             yield f"{declaration[:-1]}\n    PARAMGEN_SAME_AS({_stored(array, plan)});"
 
 
@@ -84,10 +89,9 @@ def _is_string(placed: Placed, plan: Plan) -> bool:
 
 
 def _declarator(placed: Placed, plan: Plan, is_value: bool) -> str:
-    tensor = placed.tensor
-    size = max(tensor.nbytes if tensor.dtype.bits < 8 else tensor.count, 1)  # C has no empty array
+    size = ctext.stored_length(placed)
     bounds = "" if is_value else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
-    return f"const {tensor.dtype.c_type} {_stored(placed, plan)}{bounds}"
+    return f"const {placed.tensor.dtype.c_type} {_stored(placed, plan)}{bounds}"
 
 
 def _definition(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from paramgen.plan.model import Placed, Plan
 from paramgen.tensor import show_shape
@@ -67,19 +67,23 @@ def may_be_avr(plan: Plan) -> bool:
     return plan.facts.avr or plan.facts.format is None
 
 
-def declarations(placed: Placed, plan: Plan, by_macro: bool = True) -> Iterator[str]:
-    """The declarations of a tensor and its companions, with the header's macros or numbers."""
+def stored_length(array: Placed) -> int:
+    """The length of an array's definition. C has no empty array."""
+    tensor = array.tensor
+    return max(tensor.nbytes if tensor.dtype.bits < 8 else tensor.count, 1)
+
+
+def declarations(placed: Placed, plan: Plan, length: Callable[[Placed], object]) -> Iterator[str]:
+    """The declarations of a tensor and its companions. `length` gives "" to leave one open."""
+    may_be_x86_64 = plan.facts.pointer_bytes == 8 or plan.facts.format is None
     for suffix, array in (("", placed), *placed.companions.items()):
-        tensor, symbol = array.tensor, array.symbol
-        c_type, packed = tensor.dtype.c_type, tensor.dtype.bits < 8
-        size = f"{symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"
-        if not by_macro:
-            size = str(tensor.nbytes if packed else tensor.count)
-        if not tensor.nbytes or tensor.blob or (packed and suffix):
-            size = ""
+        c_type, symbol = array.tensor.dtype.c_type, array.symbol
+        size = "" if is_value(suffix) else length(array)
         if is_value(suffix):
             plain, avr = f"extern const {c_type} {symbol};", f"PARAMGEN_VALUE({c_type}, {symbol});"
         else:
             plain = f"extern const {c_type} {symbol}[{size}];"
             avr = f"PARAMGEN_ARRAY({c_type}, {symbol}, {size});"
-        yield avr if may_be_avr(plan) else plain
+        line = avr if may_be_avr(plan) else plain
+        loose = may_be_x86_64 and size and array.align < 16
+        yield f"PARAMGEN_ONLY_ALIGNED({array.align}) {line}" if loose else line

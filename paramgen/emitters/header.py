@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from paramgen.emitters import ctext
 from paramgen.plan.model import Placed, Plan
@@ -28,7 +29,7 @@ def header(plan: Plan) -> str:
     for number, placed in enumerate(plan.tensors):
         lines += ["", ctext.summary(placed), *_macros(placed, number)]
         if not target.packs:
-            lines += ctext.declarations(placed, plan)
+            lines += ctext.declarations(placed, plan, partial(_length, placed))
     if plan.macros:
         lines += ["", *(f"#define {name} {text}" for name, text in plan.macros)]
     return "\n".join([*lines, "", ctext.END_C_LINKAGE, "#endif\n"])
@@ -39,6 +40,15 @@ def table_declarations(plan: Plan) -> Iterator[str]:
         yield f"extern const paramgen_table {plan.table};"
     if plan.storage_ids is not None:
         yield f"{TVM_LOOKUP};"
+
+
+def _length(owner: Placed, array: Placed) -> str:
+    """The macro for an array's length, if it has one that C takes."""
+    tensor = array.tensor
+    packed = tensor.dtype.bits < 8
+    if not tensor.nbytes or tensor.blob or (packed and array is not owner):
+        return ""
+    return f"{array.symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"
 
 
 def _macros(placed: Placed, number: int) -> Iterator[str]:

@@ -20,7 +20,8 @@ def table(plan: Plan, stored: Mapping[str, Stored]) -> str:
         return "\n".join([*lines, "/* The manifest asks for none. */\n"])
     # The header is not included: its macros would take longer to read than all of this file.
     lines += [ctext.C_LINKAGE, *table_declarations(plan)]
-    lines += (line for placed in plan.tensors for line in ctext.declarations(placed, plan, False))
+    for placed in plan.tensors:
+        lines += ctext.declarations(placed, plan, lambda _: "")
     lines.append(ctext.END_C_LINKAGE)
     index = build_index(plan)
     lines += _index(plan, index, index.with_checksums(stored))
@@ -52,7 +53,8 @@ def _addresses(plan: Plan, index: Index) -> Iterator[str]:
     sizes = ", ".join(f"{size}u" for size in (len(index.words), *index.sizes))
     if ctext.may_be_avr(plan):
         yield f"#ifdef __AVR__\nPARAMGEN_CODE({addresses})"
-        yield f"static uint32_t {addresses}(uint16_t row)\n{{\n    switch (row) {{"
+        yield f"static uint32_t {addresses}(uint16_t paramgen_row)\n{{"
+        yield "    switch (paramgen_row) {"
         for number, row in enumerate(index.rows):
             yield f"    case {number}u: return PARAMGEN_ADDRESS({row.symbol});"
         yield f"    default: return PARAMGEN_ADDRESS({words});\n    }}\n}}\n"
@@ -66,20 +68,25 @@ def _addresses(plan: Plan, index: Index) -> Iterator[str]:
 
 
 def _tvm_lookup(plan: Plan, storage_ids: Mapping[int, int]) -> Iterator[str]:
-    yield f"""/* TVM's convention: type code 3 and the pointer, or 4 and NULL; 0 either way. */
+    """The symbols are in a function of their own, where no name of TVM's hides one."""
+    yield """PARAMGEN_CODE(paramgen_linked) static const void *paramgen_linked(int32_t paramgen_key)
+{
+    switch (paramgen_key) {"""
+    for key, number in sorted(storage_ids.items()):
+        yield f"    case {key}: return {plan.tensors[number].symbol};"
+    yield f"""    default: return NULL;
+    }}
+}}
+
+/* TVM's convention: type code 3 and the pointer, or 4 and NULL; 0 either way. */
 PARAMGEN_CODE(_lookup_linked_param)
 {TVM_LOOKUP}
 {{
     const int64_t key = *(const int64_t *)args;
-    const void *found;
+    const void *found = paramgen_linked(key < 0 || key > INT32_MAX ? -1 : (int32_t)key);
     (void)type_codes, (void)num_args, (void)handle;
-    switch (key < 0 || key > INT32_MAX ? -1 : (int32_t)key) {{"""
-    for key, number in sorted(storage_ids.items()):
-        yield f"    case {key}: found = {plan.tensors[number].symbol}; break;"
-    yield """    default: found = NULL; break;
-    }
     *(void **)ret = (void *)(uintptr_t)found;
     *ret_type_code = found ? 3 : 4;
     return 0;
-}
+}}
 """

@@ -14,7 +14,8 @@ from paramgen.plan.model import Placed
 from paramgen.tensor import Tensor
 from paramgen.toolchain.facts import Facts
 
-_RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss")
+_RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss", ".noinit")
+_AVR_DATA_SECTIONS = (".rodata", ".eeprom")  # the runtime would read flash at their addresses
 
 
 class Claims:
@@ -108,4 +109,6 @@ def _problem(tensor: Tensor, symbol: str, section: str | None, facts: Facts) -> 
         )
     if section and f"{section}.".startswith(tuple(f"{name}." for name in _RAM_SECTIONS)):
         return f"asks for {section}, which is RAM; name a section of your own"
+    if section and facts.avr and section.startswith(_AVR_DATA_SECTIONS):
+        return f"asks for {section}, which is not flash on AVR; give this target `section: none`"
     return None

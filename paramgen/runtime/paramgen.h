@@ -223,7 +223,12 @@ const void *paramgen_find_data(const paramgen_table *table, const char *name, pa
     ((const paramgen_##dtype##_ *)paramgen_data(tensor, PARAMGEN_##dtype,               \
                                                 PARAMGEN_SHAPE_(__VA_ARGS__)))
 #define PARAMGEN_SHAPE_(...) \
-    sizeof((const uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t), (const uint32_t[]){__VA_ARGS__}
+    sizeof(PARAMGEN_SIZES_(__VA_ARGS__)) / sizeof(uint32_t), PARAMGEN_SIZES_(__VA_ARGS__)
+#ifdef __cplusplus
+#define PARAMGEN_SIZES_ paramgen::sizes_
+#else
+#define PARAMGEN_SIZES_(...) (const uint32_t[]){__VA_ARGS__}
+#endif
 
 /* ---- Helpers -------------------------------------------------------------------------------- */
 
@@ -286,7 +291,18 @@ namespace paramgen {
 struct float16 { paramgen_float16 bits; };
 struct bfloat16 { paramgen_bfloat16 bits; };
 
+/* C++ has no compound literals. */
+template <size_t N> struct shape_ {
+    uint32_t sizes[N];
+    operator const uint32_t *() const { return sizes; }
+};
+template <typename... Sizes> shape_<sizeof...(Sizes)> sizes_(Sizes... sizes)
+{
+    return {{static_cast<uint32_t>(sizes)...}};
+}
+
 template <typename T> struct element;
+template <typename T> struct element<const T> : element<T> {};
 #define PARAMGEN_ELEMENT_(type, first, second)                       \
     template <> struct element<type> {                               \
         enum { dtype = PARAMGEN_##first, also = PARAMGEN_##second }; \
@@ -345,6 +361,13 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #define PARAMGEN_BIG_ENDIAN 1
 #elif defined(__CC_ARM) || defined(__little_endian__) || defined(_MSC_VER) || defined(__SDCC)
 #define PARAMGEN_BIG_ENDIAN 0
+#endif
+
+/* Unless told, x86-64 compilers take an array to be aligned to 16, and vector loads then fault. */
+#if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__))
+#define PARAMGEN_ONLY_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#else
+#define PARAMGEN_ONLY_ALIGNED(bytes)
 #endif
 
 /* On AVR an ordinary read of these symbols would silently read RAM. GNU C has address spaces that

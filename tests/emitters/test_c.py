@@ -128,3 +128,32 @@ def test_a_mismatched_target_or_runtime_does_not_compile(project):
     runtime = project.out / "paramgen.h"
     runtime.write_text(runtime.read_text().replace("RUNTIME_VERSION 1", "RUNTIME_VERSION 2"))
     assert "different versions" in run("gcc -c m.c", project.out, None)
+
+
+@pytest.mark.parametrize("emit", ["object", "c"])
+def test_vector_loads_do_not_fault_on_loosely_aligned_arrays(project, emit):
+    project.write(
+        """tensors:
+  - {file: w.npy, dtype: int8, quantize: {scheme: affine, axis: 0}}
+  - {name: f, values: [1, 2, 3, 4, 5, 6, 7, 8], dtype: float32, align: 4}""",
+        w=np.arange(40.0).reshape(8, 5),
+    )
+    main = """#include "m.h"
+float a[8] = {1, 1, 1, 1, 1, 1, 1, 1};
+__attribute__((noinline))
+void f(void) { for (int i = 0; i < 8; i++) a[i] *= m_w_scale[i] * m_f[i]; }
+int main(void) { f(); return !(a[7] > 0); }"""
+    project.run(main, "clang", emit=emit, flags="-O3")
+
+
+def test_a_partly_kept_section_draws_no_remark(project):
+    project.write("""tensors:
+  - {name: a, values: [1], dtype: int8, section: .qspi}
+  - {name: b, values: [2], dtype: int8, section: .qspi, keep: true}""").build(emit="c")
+    assert run("gcc -c m_data.c", project.out) == ""
+
+
+def test_blobs_and_empty_tensors_are_clean_in_avrs_gnu_c(project):
+    project.write("""tensors:
+  - {file: m.yaml, format: raw, symbol: row}
+  - {name: empty, values: [], dtype: int8}""").compile("avr", "c", flags="-std=gnu99")

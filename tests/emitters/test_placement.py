@@ -189,3 +189,9 @@ def test_more_sections_than_16_bits_can_number(project):
     for linker in ("bfd", "lld"):
         run(f"gcc -fuse-ld={linker} main.c many.o {GC},--fatal-warnings", project.folder)
         assert run("./a.out", project.folder) == "1 65279 65999"
+
+
+@pytest.mark.parametrize("section", [".rodata", ".rodata.weights", ".eeprom"])
+def test_sections_that_avr_keeps_out_of_flash_are_refused(project, section):
+    project.write(f"tensors: [{{name: w, values: [1], dtype: int8, section: {section}}}]")
+    assert f"{section}, which is not flash on AVR" in project.error("avr")

@@ -86,7 +86,11 @@ CHECK(!paramgen::find<int32_t>(m_tensors, "fc.weight"));
 CHECK(!paramgen::find<uint16_t>(m_tensors, "half"));
 CHECK(paramgen::find<paramgen::float16>(m_tensors, "half", 1)->bits == 0x3E00);
 CHECK(*paramgen::find<paramgen_half>(m_tensors, "half") == 1.5);
-CHECK(paramgen::find<int16_t>(m_tensors, "one"));"""
+CHECK(paramgen::find<int16_t>(m_tensors, "one"));
+CHECK(paramgen::find<const float>(m_tensors, "fc.weight") == m_fc_weight);
+int rows = 2;
+CHECK(PARAMGEN_FIND_AS(&m_tensors, "fc.weight", FLOAT32, rows, PARAMGEN_ANY) == m_fc_weight);
+CHECK(!PARAMGEN_FIND_AS(&m_tensors, "fc.weight", FLOAT32, rows));"""
     objects = " ".join(project.write(SMALL).compile())
     (project.folder / "main.cpp").write_text(program(body))
     strict = STRICT.replace("c99", "c++17")
@@ -215,3 +219,12 @@ CHECK(!_lookup_linked_param(&arg, &code, 1, &ret, &code, NULL) && code == 4);"""
         .run(program(body), platform)
         .endswith("ok\n")
     )
+
+
+def test_tvm_lookup_finds_a_symbol_named_as_its_own_argument(project):
+    project.write(
+        "tvm_lookup: true\ntensors: [{name: w, values: [1], dtype: int8, symbol: handle}]"
+    )
+    body = """int64_t key = 0; void *found; int code = 0;
+CHECK(!_lookup_linked_param(&key, &code, 1, &found, &code, NULL) && found == handle);"""
+    assert project.run(program(body), flags="-Wno-shadow") == "ok\n"
