@@ -19,7 +19,7 @@ from paramgen.emitters.pieces import Piece, final_bytes
 from paramgen.plan.model import Placed, Plan
 from paramgen.stream import Chunk
 
-_STRING_FROM = 1 << 16  # bytes; a string compiles many times as fast as a list of numbers
+_LARGE = 1 << 16  # bytes
 _NEEDS_DOUBLE = """#include <float.h>
 #if DBL_MANT_DIG != 53
 #error "%s is made of 64-bit floats, which `double` is not here: give it a 32-bit dtype"
@@ -27,6 +27,8 @@ _NEEDS_DOUBLE = """#include <float.h>
 """
 _NEEDS_BUILTINS = b"""#if !defined(__GNUC__) && !defined(__clang__)
 #error "this compiler cannot be relied on for a NaN's exact bits: use GCC or Clang, or remove NaNs"
+#elif defined(__mips__) && !defined(__mips_nan2008)
+#error "this MIPS ABI inverts a NaN's quiet bit: use the `object` or `asm` emitter, or remove NaNs"
 #endif
 """
 _NEEDS_INFINITY = b"""#ifndef PARAMGEN_INFINITY
@@ -58,7 +60,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
         declarator = _declarator(placed, plan, placed.symbol in values)
         if same_as:
             alias = f"extern {declarator} PARAMGEN_SAME_AS({_stored(same_as, plan)});\n"
-            if plan.facts.gnu and plan.facts.format != "macho":
+            if plan.facts.format == "elf" and _is_large(placed, plan):
                 out.write(alias.encode())
                 continue
             out.write(f"#ifdef PARAMGEN_SAME_AS\n{alias}#else\n".encode())
@@ -83,9 +85,14 @@ def _avr_symbols(plan: Plan) -> Iterator[str]:
             yield f"{declaration[:-1]}\n    PARAMGEN_SAME_AS({_stored(array, plan)});"
 
 
+def _is_large(placed: Placed, plan: Plan) -> bool:
+    """Whether to save time with GCC's extensions, and give up other compilers."""
+    return plan.facts.gnu and placed.tensor.nbytes >= _LARGE
+
+
 def _is_string(placed: Placed, plan: Plan) -> bool:
-    tensor = placed.tensor
-    return plan.facts.gnu and tensor.dtype.bits <= 8 and tensor.nbytes >= _STRING_FROM
+    """A string compiles many times as fast as a list of numbers."""
+    return _is_large(placed, plan) and placed.tensor.dtype.bits <= 8
 
 
 def _declarator(placed: Placed, plan: Plan, is_value: bool) -> str:

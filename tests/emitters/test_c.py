@@ -56,9 +56,11 @@ def test_a_compiler_that_cannot_be_asked_needs_only_a_byte_order(project):
 
 
 def test_a_compiler_without_nan_builtins_gets_an_error(project):
-    need("tcc")
+    need("tcc", "clang")
     project.write("tensors: [{file: a.npy}]", a=np.array([np.nan], "f4")).build(emit="c")
     assert "NaN's exact bits" in run("tcc -c m_data.c", project.out, None)
+    mips = "clang --target=mipsel-linux-gnu -ffreestanding -c m_data.c"
+    assert "quiet bit" in run(mips, project.out, None)
 
 
 @pytest.mark.parametrize(
@@ -157,3 +159,13 @@ def test_blobs_and_empty_tensors_are_clean_in_avrs_gnu_c(project):
     project.write("""tensors:
   - {file: m.yaml, format: raw, symbol: row}
   - {name: empty, values: [], dtype: int8}""").compile("avr", "c", flags="-std=gnu99")
+
+
+@pytest.mark.parametrize("target", ["wasm32", "x86_64-pc-windows-msvc"])
+def test_equal_tensors_compile_where_there_are_no_aliases(project, target):
+    need("clang", "tcc")
+    project.write("tensors: [{file: a.npy}, {file: a.npy, name: b}]", a=np.arange(3.0))
+    cc = f"clang --target={target} -ffreestanding"
+    run(f"paramgen build m.yaml -o out --emit c --cc {cc}", project.folder)
+    run(f"{cc} -Werror -c m_data.c", project.out)
+    run("tcc -Werror -c m_data.c", project.build(emit="c").out)
