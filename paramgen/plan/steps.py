@@ -83,10 +83,12 @@ def _shaped(item: Sourced, options: Options) -> Sourced:
         )
     if tensor.decoded and options.dtype:
         tensor = replace(tensor.decoded, name=tensor.name)
-    elif tensor.grid and options.dtype not in (None, tensor.dtype):
+    elif (tensor.grid or (tensor.axis is not None and options.reshape is not None)) and (
+        options.quantize or options.dtype not in (None, tensor.dtype)
+    ):
         from paramgen.transforms.convert import real_values
 
-        tensor = real_values(tensor)  # no step can move elements out of their blocks
+        tensor = real_values(tensor)  # scales that are to go need not follow the elements
     if options.shape is not None and not tensor.blob:
         tensor = _step(options, "shape", _with_shape, tensor, options.shape)
     if options.reshape is not None and not tensor.blob:

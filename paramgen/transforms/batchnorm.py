@@ -51,6 +51,7 @@ _BIASES = (
     (r"w(_0)?", r"b\1"),
     (r"W", "B"),
 )
+_LIKE_A_BIAS = re.compile(r"(.*)(?<![A-Za-z])(?:bias(?::0)?|b(?:_0)?|B|(?<=vars/)1)", re.DOTALL)
 
 
 class _Norm(NamedTuple):
@@ -142,11 +143,9 @@ def _find(name: str, tensors: Mapping[str, Tensor]) -> _Norm:
                 if not (scale and offset):
                     _check_complete(norm, tensors)
                 return norm
+    endings = "|".join(naming.variance for naming in _NAMINGS if naming.scale)
     prefixes = {
-        other.removesuffix(ending)[:-1]: None
-        for other in tensors
-        for ending in (naming.variance for naming in _NAMINGS if naming.scale)
-        if other.endswith(ending)
+        m[1]: None for other in tensors if (m := re.fullmatch(f"(.+?).(?:{endings})", other))
     }
     raise Error(
         f"no BatchNorm's mean and variance have names that start with {name!r}, as "
@@ -170,14 +169,23 @@ def _bias(weights: Tensor, norm: _Norm, tensors: Mapping[str, Tensor]) -> Tensor
     name = bias_name(weights.name)
     if name in (tensor.name for tensor in norm.tensors):
         raise Error(f"its bias would be {name!r}, which is the BatchNorm's; `rename` the weights")
-    if name == f"{weights.name}.bias" and name not in tensors:  # no framework's naming
-        for other in tensors.values():
-            if other.shape == norm.mean.shape and other not in norm.tensors:
-                raise Error(
-                    f"cannot tell whether {other.name!r} is its bias; `rename` the weights to "
-                    "LAYER.weight, and the layer's bias, if it has one, to LAYER.bias"
-                )
-    return tensors.get(name)
+    if name in tensors:
+        return tensors[name]
+    any_name = name == f"{weights.name}.bias"  # no framework's naming
+    for other in tensors.values():
+        fits = other.shape == norm.mean.shape and other not in norm.tensors
+        if fits and (any_name or _is_stray_bias(other.name, tensors)):
+            raise Error(
+                f"cannot tell whether {other.name!r} is its bias; `rename` the weights to "
+                "LAYER.weight, and the layer's bias, if it has one, to LAYER.bias"
+            )
+    return None
+
+
+def _is_stray_bias(name: str, tensors: Mapping[str, Tensor]) -> bool:
+    """Whether this is a bias with nothing else of its layer, as renaming the weights leaves it."""
+    found = _LIKE_A_BIAS.fullmatch(name)
+    return found is not None and sum(other.startswith(found[1]) for other in tensors) == 1
 
 
 def _check_float(tensor: Tensor) -> None:

@@ -113,6 +113,9 @@ KERNEL = np.ones((6, 6), "f4")
         (TORCH, {"c.weight": KERNEL.astype("i1")}, "only in floats.*is int8"),
         (TORCH, {"bn.weight": SCALE}, "part of BatchNorm 'bn'"),
         (TORCH, {"Parameter5": KERNEL, "Parameter6": BIAS}, "whether 'Parameter6' is its bias"),
+        (TORCH, {"new.weight": KERNEL, "old.bias": BIAS}, "whether 'old.bias' is its bias"),
+        (KERAS3, {"w": KERNEL, "dense/vars/1": BIAS}, "whether 'dense/vars/1' is its bias"),
+        ("- - x/moving_mean x/moving_variance", {"kernel": KERNEL}, "would; [^']*'x'[^']*$"),
         (ONNX, {"W": KERNEL}, "either axis of shape 6x6"),
         ("bn.g bn.b bn.running_mean bn.running_var", {"c.weight": KERNEL}, "such as 'bn.g'"),
         ("- bn/vars/0 bn/vars/1 bn/vars/2", {"d/vars/0": KERNEL}, "cannot tell which"),
@@ -130,3 +133,9 @@ def test_quantised_weights_are_refused():
     weights = replace(per_channel((6, 2), 0), name="c.weight")
     with pytest.raises(Error, match="is quantised int8; start from the float checkpoint"):
         fold(weights, FoldBatchnorm("bn"), model(TORCH, {}))
+
+
+def test_the_biases_of_other_layers_are_left_alone():
+    others = {"c.weight": KERNEL, "d.weight": KERNEL, "d.bias": BIAS, "n_scale": SCALE, "n_B": BIAS}
+    tensors = model(TORCH, others)
+    assert fold(tensors["c.weight"], FoldBatchnorm("bn"), tensors).bias.name == "c.bias"

@@ -246,3 +246,10 @@ def test_weights_with_unknown_scales_can_be_moved_but_not_padded_or_converted(tm
     }.items():
         with pytest.raises(Error, match=words):
             values(load(tmp_path, f"tensors: [{{file: m.onnx, {option}}}]")["w"])
+
+
+def test_a_source_with_a_scale_per_channel_can_be_flattened_once_it_has_a_dtype(tmp_path):
+    node = onnx.helper.make_node("DequantizeLinear", ["w", "s"], ["y"], axis=0)
+    write_onnx(tmp_path / "m.onnx", {"w": np.ones((2, 2), "i1"), "s": np.float32([1, 2])}, [node])
+    out = load(tmp_path, "tensors: [{file: m.onnx, select: w, reshape: [4], dtype: float32}]")
+    assert values(out["w"]).tolist() == [1, 1, 2, 2]
