@@ -97,7 +97,8 @@ class Staging:
                 with suppress(OSError):
                     os.unlink(file.name)
         if isinstance(failure, OSError):
-            place = failure.filename or next(reversed(self._files), "the output")
+            named = failure.filename2 or failure.filename
+            place = named or next(reversed(self._files), "the output")
             raise Error(f"{place}: {failure.strerror}; nothing was written") from None
 
     def _commit(self) -> None:

@@ -113,19 +113,19 @@ PARAMGEN_CODE(paramgen_start) static cursor *start(cursor *c, const paramgen_tab
 /* One word of the index; 0 on failure. Only a pack can be unmapped or point outside itself. WORD is
  * the same without the call, for lookups. */
 #ifdef __AVR__
-PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word(cursor *c, uint32_t at)
+PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word_at(cursor *c, uint32_t at)
 {
     paramgen_copy_(&at, LOCATE(c->table, 0xFFFFu) + 4 * at, 4);
     return at;
 }
-#define UNMAPPED_WORD(c, table, at) word(c, at)
-#define WORD(c, table, at) word(c, at)
+#define UNMAPPED_WORD(c, table, at) word_at(c, at)
+#define WORD(c, table, at) word_at(c, at)
 #else
 #define UNMAPPED_WORD(c, table, at) (table)->load_(c, at)
 #define WORD(c, table, at)                                                    \
     ((table)->index_ && (at) < (table)->words_ ? LOAD((table)->index_ + (at)) \
                                                : UNMAPPED_WORD(c, table, at))
-PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word(cursor *c, uint32_t at)
+PARAMGEN_CODE(paramgen_word) OUT_OF_LINE static uint32_t word_at(cursor *c, uint32_t at)
 {
     return WORD(c, c->table, at);
 }
@@ -243,7 +243,7 @@ paramgen_status paramgen_find(const paramgen_table *table, const char *name, par
 /* One of the words before a tensor's record; 0 if it has none. */
 PARAMGEN_CODE(paramgen_detail) static uint32_t detail(cursor *c, uint32_t entry, uint32_t back)
 {
-    return ENTRY_HAS_DETAILS(entry) ? word(c, ENTRY_RECORD(entry) - back) : 0;
+    return ENTRY_HAS_DETAILS(entry) ? word_at(c, ENTRY_RECORD(entry) - back) : 0;
 }
 
 PARAMGEN_CODE(paramgen_get_part)
@@ -424,7 +424,7 @@ PARAMGEN_CODE(paramgen_put) OUT_OF_LINE static void put(writer *w, char characte
 PARAMGEN_CODE(paramgen_put_stored) static void put_stored(writer *w, cursor *c, uint32_t at)
 {
     for (;; at++) {
-        const uint32_t four = word(c, at);
+        const uint32_t four = word_at(c, at);
         const char *text = (const char *)&four;
         unsigned i;
         for (i = 0; i < 4; i++) {
@@ -508,7 +508,7 @@ paramgen_status paramgen_get_details(const paramgen_tensor *tensor, paramgen_det
     cursor c;
     writer w;
     uint32_t at = detail(start(&c, tensor->table_), tensor->entry_, BACK_LAYOUT);
-    const uint32_t ndim = at ? word(&c, at) : tensor->ndim;
+    const uint32_t ndim = at ? word_at(&c, at) : tensor->ndim;
     unsigned axis;
 
     if (ndim > PARAMGEN_MAX_DIMS) return PARAMGEN_DAMAGED;
@@ -517,7 +517,8 @@ paramgen_status paramgen_get_details(const paramgen_tensor *tensor, paramgen_det
     out->element_bits = (uint8_t)stored_bits(&c, tensor);
     out->logical_ndim = (uint8_t)ndim;
     for (axis = 0; axis < ndim; axis++) {
-        ((volatile uint32_t *)out->logical_shape)[axis] = at ? word(&c, ++at) : tensor->shape[axis];
+        ((volatile uint32_t *)out->logical_shape)[axis] =
+            at ? word_at(&c, ++at) : tensor->shape[axis];
     }
     start_text(&w, out->layout, sizeof out->layout);
     if (at) put_stored(&w, &c, at + 1);
@@ -724,7 +725,7 @@ PARAMGEN_CODE(paramgen_place)
 static const void *place_in_pack(cursor *c, uint32_t row, paramgen_tensor *out)
 {
     const paramgen_table *pack = c->table;
-    const uint32_t offset = word(c, pack->words_ - 1 - pack->rows_ + row);
+    const uint32_t offset = word_at(c, pack->words_ - 1 - pack->rows_ + row);
     out->address_ = offset;
     if (offset > pack->size_ || out->nbytes > pack->size_ - offset) c->status |= PARAMGEN_DAMAGED;
     return pack->pack_ ? (const void *)((uintptr_t)pack->pack_ + (uintptr_t)offset) : NULL;
@@ -754,7 +755,7 @@ PARAMGEN_CODE(paramgen_is_sound) static int is_sound(cursor *c, uint32_t row)
     unsigned bits, mask;
 
     if (get_row(c, row, &tensor)) return 0;
-    word(c, ENTRY_NAME(tensor.entry_));
+    word_at(c, ENTRY_NAME(tensor.entry_));
     bits = stored_bits(c, &tensor);
     mask = (bits - 1) >> ((unsigned)(tensor.dtype - PARAMGEN_COMPLEX32) < 3 ? 4 : 3);
     return bits && !((tensor.address_ | (uintptr_t)tensor.data) & mask) && fills(&tensor, bits);
@@ -807,7 +808,7 @@ static paramgen_status open_pack(paramgen_table *out, paramgen_reader read, void
     out->buckets_ = head.buckets;
     start(&c, out);
     /* A zero word ends the index, and so ends every name. */
-    if (word(&c, head.words - 1) || head.count > head.rows) return PARAMGEN_DAMAGED;
+    if (word_at(&c, head.words - 1) || head.count > head.rows) return PARAMGEN_DAMAGED;
     for (row = head.rows; row--;) {
         if (!is_sound(&c, row)) return c.status | PARAMGEN_DAMAGED;
     }

@@ -45,3 +45,9 @@ def test_it_is_clean_as_cpp(tmp_path, cc):
     need(cc.split()[0])
     flags = WARNINGS.replace("c99", "c++17")
     assert run([*f"{cc} {flags} -x c++ -fsyntax-only".split(), SOURCE], tmp_path) == ""
+
+
+@pytest.mark.parametrize("cc", ["gcc -masm=intel", "avr-g++ -mmcu=atmega328p -x c++ -std=gnu++98"])
+def test_it_compiles_in_other_dialects(tmp_path, cc):
+    need(cc.split()[0])
+    assert run([*cc.split(), "-c", SOURCE], tmp_path) == ""
