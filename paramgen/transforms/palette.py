@@ -128,11 +128,11 @@ def _tables(rows: Tensor, size: int, kept: Array) -> Iterator[Array]:
 
 
 def _sample(keys: Array, size: int) -> Array:
-    """A few keys that stand in for many, with every different one if they fit a table."""
+    """A few keys that stand in for many, and that fit a table only if all of them do."""
     keys = np.sort(keys)
-    firsts = _firsts(keys)
-    needed = keys[firsts] if np.count_nonzero(firsts) <= size else keys[[0, -1]]
-    return np.concatenate([keys[32::64], needed])
+    distinct = keys[_firsts(keys)]
+    places = np.linspace(0, len(distinct) - 1, min(len(distinct), size + 1)).round()
+    return np.concatenate([keys[32::64], distinct[places.astype(np.intp)]])
 
 
 def _firsts(keys: Array) -> Array:

@@ -118,6 +118,13 @@ def test_padding_stays_zero(quantise, axis):
     assert np.abs(found - values).mean() < 0.25
 
 
+def test_padding_stays_zero_in_a_long_tensor_of_few_values():
+    values = np.tile(np.float32([-1, 1]), arrays.BLOCK)
+    values[:3], values[-1] = (0.25, 0.5, 0.75), 0
+    values[-4:-1] = values[:3]
+    assert real(paletted(values, 2, padded=True))[-1] == 0
+
+
 def test_an_empty_tensor_has_tables_of_zeros():
     result = paletted(np.zeros((0, 3), np.float32), 1, 1)
     assert (raw(result), stored(result, "palette").tolist()) == (b"", [[0, 0]] * 3)
