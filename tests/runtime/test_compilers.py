@@ -47,7 +47,9 @@ def test_it_is_clean_as_cpp(tmp_path, cc):
     assert run([*f"{cc} {flags} -x c++ -fsyntax-only".split(), SOURCE], tmp_path) == ""
 
 
-@pytest.mark.parametrize("cc", ["gcc -masm=intel", "avr-g++ -mmcu=atmega328p -x c++ -std=gnu++98"])
-def test_it_compiles_in_other_dialects(tmp_path, cc):
+@pytest.mark.parametrize(
+    ("cc", "suffix"), [("gcc -masm=intel", ".c"), ("avr-g++ -x c++ -std=gnu++98", ".h")]
+)
+def test_it_compiles_in_other_dialects(tmp_path, cc, suffix):
     need(cc.split()[0])
-    assert run([*cc.split(), "-c", SOURCE], tmp_path) == ""
+    assert run([*cc.split(), "-c", SOURCE.with_suffix(suffix)], tmp_path) == ""
