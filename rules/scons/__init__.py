@@ -15,6 +15,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import SCons.Errors
@@ -30,6 +31,7 @@ _COMPILE_DATA = {
     ".S": f"{COMPILER} -w -Wa,-I${{SOURCE.dir}} -c $SOURCE -o $TARGET",
     ".ll": f"{COMPILER} -w -c -x ir $SOURCE -o $TARGET",
 }
+_SHARED = ("SharedLibrary", "LoadableModule")
 _GNU_TOOLS = {
     "CXX": "g++",
     "AS": "as",
@@ -51,7 +53,7 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
     emit = local.subst("$PARAMGEN_EMIT") or "object"
     with _user_errors():
         names = output_names(node.name, emit)
-    request = node, local.get("PARAMGEN_TARGET"), emit, repr(overrides)
+    request = node, local.subst("$PARAMGEN_TARGET"), emit, repr(overrides)
     for owner, earlier, objects in node.fs.Top.attributes.__dict__.setdefault("paramgen", []):
         if owner is env and earlier == request:
             return objects
@@ -67,12 +69,9 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
     env.Precious(header, runtime_header, runtime)  # unchanged, they keep their times
     env.Prepend(CPPPATH=[folder])
 
-    if data.suffix != ".o":
-        data = _compile(local, data)
-    runtime = _compile(local, runtime)
-    runtime.attributes.paramgen_runtime = True
-    _link_one_runtime(env)
-    objects = SCons.Node.NodeList([_compile(local, table), data, runtime])
+    objects = SCons.Node.NodeList([_object(local, file) for file in (table, data, runtime)])
+    objects[-1].attributes.paramgen_runtime = True
+    _adapt_linkers(env)
     node.fs.Top.attributes.paramgen.append((env, request, objects))
     return objects
 
@@ -87,7 +86,7 @@ def ParamTargets(env: Any, manifest: Any) -> dict[str, Any]:
     clones = {}
     for name, target in targets.items():
         clone = clones[name] = env.Clone()
-        clone["PARAMGEN_TARGET"] = name
+        clone["PARAMGEN_TARGET"] = name.replace("$", "$$")
         if target.compiler:
             if "msvc" in clone["TOOLS"]:
                 clone = clones[name] = clone.Clone(tools=["gcc", "g++", "gnulink", "ar"])
@@ -159,8 +158,8 @@ def _flags(env: Any, variable: str, words: Any) -> Any:
 def _folder(env: Any, manifest: Any) -> Any:
     """A folder that no other call has: each variant gets its own outputs."""
     parent = outputs_folder(env)
-    name = "-".join(filter(None, [os.path.splitext(manifest.name)[0], env.get("PARAMGEN_TARGET")]))
-    name = re.sub(r"[^\w.-]", "_", name)
+    parts = os.path.splitext(manifest.name)[0], env.subst("$PARAMGEN_TARGET")
+    name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
     folder, number = parent.Dir(name), 1
     while folder.File("paramgen.h").has_builder():
         number += 1
@@ -168,30 +167,45 @@ def _folder(env: Any, manifest: Any) -> Any:
     return folder
 
 
-def _compile(env: Any, source: Any) -> Any:
-    target = source.dir.File(f"./{source.name}{env.subst('$OBJSUFFIX') or '.o'}")
+def _object(env: Any, source: Any) -> Any:
+    """A generated file's object, which knows how to get its like for a shared library."""
+
+    def target(suffix: str) -> Any:
+        return source.dir.File(f"./{source.name}{env.subst(suffix) or '.o'}")
+
+    if source.suffix == ".c":
+        node = env.Object(target("$OBJSUFFIX"), source)[0]
+        node.attributes.paramgen_shared = cache(
+            lambda: env.SharedObject(target(".pic$SHOBJSUFFIX"), source)[0]
+        )
+        return node
+    node = source
     if source.suffix in _COMPILE_DATA:
-        return env.Command(target, source, _COMPILE_DATA[source.suffix])[0]
-    return env.Object(target, source)[0]
+        node = env.Command(target("$OBJSUFFIX"), source, _COMPILE_DATA[source.suffix])[0]
+    node.attributes.shared = True  # the data holds no addresses
+    return node
 
 
-def _link_one_runtime(env: Any) -> None:
-    """Each manifest's objects include the runtime, so the linking builders keep only the first."""
-    for name in ("Program", "StaticLibrary"):
+def _adapt_linkers(env: Any) -> None:
+    for name in ("Program", "StaticLibrary", *_SHARED):
         builder = env["BUILDERS"].get(name)
-        if builder is not None and not isinstance(builder.emitter, _OneRuntime):
-            builder.emitter = _OneRuntime(builder.emitter)
+        if builder is not None and not isinstance(builder.emitter, _LinkEmitter):
+            builder.emitter = _LinkEmitter(builder.emitter, name in _SHARED)
 
 
-class _OneRuntime:
-    """Goes after a builder's own emitter."""
+class _LinkEmitter:
+    """Keeps only the first manifest's runtime, and gives a shared library objects that suit it."""
 
-    def __init__(self, earlier: Any) -> None:
-        self._earlier = earlier
+    def __init__(self, earlier: Any, shared: bool) -> None:
+        self._earlier, self._shared = earlier, shared
 
     def __call__(self, target: Any, source: Any, env: Any) -> tuple[Any, Any]:
         if self._earlier:
             target, source = self._earlier(target, source, env)
         nodes = env.arg2nodes(source)
         spare = [i for i, n in enumerate(nodes) if hasattr(n.attributes, "paramgen_runtime")][1:]
-        return target, [node for i, node in enumerate(nodes) if i not in spare]
+        return target, [self._suited(node) for i, node in enumerate(nodes) if i not in spare]
+
+    def _suited(self, node: Any) -> Any:
+        swap = self._shared and hasattr(node.attributes, "paramgen_shared")
+        return node.attributes.paramgen_shared() if swap else node

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from functools import cache, partial
 from typing import Any
 
 import SCons.Action
+import SCons.Errors
 import SCons.Node.FS
 import SCons.Scanner
 import SCons.Script
@@ -34,7 +36,7 @@ class Step:
 
     def __init__(self, env: Any, manifest: Any, verb: str, *arguments: Any) -> None:
         self._env, self._manifest, self._verb, self._arguments = env, manifest, verb, arguments
-        self._target = env.get("PARAMGEN_TARGET") or None
+        self._target = env.subst("$PARAMGEN_TARGET") or None
         self._record = outputs_folder(env).File(".digests.json")
         self._digests = _digests(self._record.get_abspath())
         self._signed = ""
@@ -62,7 +64,13 @@ class Step:
             node.attributes.paramgen_digest = partial(self._digests.digest, algorithm=algorithm)
 
     def _node(self, name: str) -> Any:
-        return _real(self._manifest.dir.Entry(name if os.path.isabs(name) else f"./{name}"))
+        """`..` may lead out of a variant folder, or out of the far end of a symbolic link."""
+        made, folder = _entry(self._manifest.dir, name), self._manifest.dir.srcnode()
+        if made.has_builder():
+            return made
+        if name.startswith("../"):
+            folder = folder.Dir(os.path.realpath(folder.get_abspath()))
+        return _real(_entry(folder, name))
 
     def _inputs(self) -> dict[str, Any]:
         manifest = _real(self._manifest).get_abspath()
@@ -130,7 +138,7 @@ class Step:
         words = [self._verb, manifest.get_path(self._top), *map(text, self._arguments)]
         words += [f"--target={self._target}"] if self._target else []
         for name, node in self._inputs().items():
-            if node is not manifest.dir.Entry(name if os.path.isabs(name) else f"./{name}"):
+            if node is not _entry(manifest.dir, name):
                 words += ["--input", os.path.join(".", name), text(node)]
         # The compiler's words go through the shell, exactly as they do when SCons compiles. Ours
         # go around it, in the program: no quoting stops cmd.exe from expanding a label's %NAME%.
@@ -140,6 +148,7 @@ class Step:
             "from paramgen.cli import run; run()"
         )
         compiler = env.subst_list(COMPILER, SCons.Subst.SUBST_CMD, target, source)[0]
+        _check_cpu(" ".join(map(str, compiler)), env.subst("$CXXFLAGS", 0, target, source))
         escaped = SCons.Subst.escape_list(compiler, env.get("ESCAPE", str))
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         variables = {
@@ -158,12 +167,25 @@ def outputs_folder(env: Any) -> Any:
     return env.Dir(env.get("PARAMGEN_DIR") or default)
 
 
+def _check_cpu(c: str, cxx: str) -> None:
+    """In a C++ project ours may be the only C. Built for another CPU, it links and then faults."""
+    cpu = re.search(r"-m(cpu|mcu)=(?!native)\S+", cxx)
+    if cpu and not re.search("-m(cpu|arch|mcu)=", c):
+        raise SCons.Errors.UserError(
+            f"paramgen writes C, and only CXXFLAGS has {cpu[0]}; move the CPU's flags to CCFLAGS"
+        )
+
+
 def _run(target: Any, source: Any, env: Any) -> int:
     return int(env["PARAMGEN_STEP"].run(target, source, env))
 
 
 def _describe(target: Any, source: Any, env: Any) -> str:
     return str(env.subst("$PARAMGENCOMSTR", 0, target, source) or env["PARAMGEN_STEP"].describe())
+
+
+def _entry(folder: Any, name: str) -> Any:
+    return folder.Entry(name if os.path.isabs(name) else f"./{name}")  # `#` would mean the top
 
 
 def _real(node: Any) -> Any:

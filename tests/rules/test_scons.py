@@ -104,6 +104,38 @@ for variant in "ab":
     assert files(folder) - copies == sources
 
 
+@pytest.mark.parametrize("duplicate", [0, 1])
+def test_a_manifest_in_a_variant_folder_reads_weights_outside_it(duplicate, folder, scons):
+    source = folder / "src"
+    source.mkdir()
+    (folder / "main.c").rename(source / "main.c")
+    (source / "kws.yaml").write_text("tensors: [{file: ../kws.safetensors}]")
+    (source / "SConscript").write_text(f'Import("env")\n{PROGRAM}')
+    call = f'SConscript("src/SConscript", "env", variant_dir="out/a", duplicate={duplicate})'
+    for value in (1, 2):
+        train(folder / "kws.safetensors", value)
+        scons(sconstruct=HOST + call)
+        assert run([folder / "out/a/program"], folder) == says(value)
+
+
+def test_the_target_may_come_from_another_variable(folder, scons):
+    output = scons("-n", HOST + 'env.Params("kws.yaml", PARAMGEN_TARGET="$BOARD", BOARD="m4")')
+    assert "paramgen build kws.yaml -t m4" in output
+
+
+def test_shared_libraries_take_the_same_objects(folder, scons):
+    (folder / "more.yaml").write_text("tensors: [{name: w, values: [1], dtype: int8}]")
+    sconstruct = f"""{HOST}
+env.Append(CCFLAGS=["-fno-pie"], LINKFLAGS=["-no-pie"], SHLINKFLAGS=["-shared"])
+more = env.Params("more.yaml", PARAMGEN_TARGET=None, PARAMGEN_EMIT="c")
+objects = [env.SharedObject("main.c"), env.Params("kws.yaml"), more]
+env.LoadableModule("module", objects)
+env.Program("program", [], LIBS=env.SharedLibrary("model", objects), RPATH=".")
+"""
+    scons(sconstruct=sconstruct)
+    assert run([folder / "program"], folder) == says(1)
+
+
 def test_a_dry_run_needs_neither_the_manifest_nor_the_weights_yet(folder, scons):
     copies = ""
     for name in ("kws.yaml", "kws.safetensors"):
@@ -228,6 +260,7 @@ def test_an_interactive_session_sees_new_weights(folder, installed):
         ('env.Params("kws.yaml", PARAMGEN_TARGET=None)', "host, m4"),
         ('env.Params("kws.yaml", CC="no-such-cc")', "cannot run the compiler 'no-such-cc'"),
         ('[env.Params("kws.yaml", PARAMGEN_TARGET=t) for t in ("host", "m4")]', "env.Clone()"),
+        ('env.Params("kws.yaml", CXXFLAGS="-mcpu=cortex-m4")', "only CXXFLAGS has -mcpu=cortex-m4"),
         ('env.ParamTargets("main.c")', "main.c:"),
         ('env.ParamTargets("dsp.yaml")["dsp"].Params("dsp.yaml")', "needs a `toolchain` or `cc`"),
     ],
