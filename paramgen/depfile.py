@@ -18,11 +18,21 @@ def depfile(path: str, targets: Sequence[str], inputs: Sequence[str]) -> bytes:
 
     Each input also gets an empty rule, so that Make goes on when one is no longer there.
     """
-    names = [_escape(_readable(name, f"{path}.links")) for name in dict.fromkeys(inputs)]
+    links = f"{path}.links"
+    names = [_escape(_readable(_collapsible(name), links)) for name in dict.fromkeys(inputs)]
     rule = " \\\n  ".join([f"{' '.join(map(_escape, targets[::-1]))}:", *names])
-    # Make would take the bare line `board=a/w.npy:` for an assignment.
-    empty = (f"${{strip {name}}}:" if "=" in name else f"{name}:" for name in names)
+    # Make would take the bare line `board=a/w.npy:` for an assignment, and CMake 3.21 takes a
+    # colon that ends a line for a part of the name.
+    empty = (f"${{strip {name}}}: " if "=" in name else f"{name}: " for name in names)
     return os.fsencode("\n".join([rule, "", *empty, ""]))
+
+
+def _collapsible(path: str) -> str:
+    """Ninja and CMake drop `folder/..`, which leads elsewhere if the folder is a symbolic link."""
+    folder, name = os.path.split(path)
+    if ".." in folder and os.path.realpath(folder) != os.path.realpath(os.path.normpath(folder)):
+        return os.path.join(os.path.realpath(folder), name)
+    return path
 
 
 def _readable(path: str, links: str) -> str:

@@ -35,6 +35,11 @@ def test_the_makefile_rebuilds_what_it_must_and_no_more(folder, installed):
     assert on_m4(folder / "firmware.elf") == says(3, "v")
     assert "paramgen" not in make()
 
+    for name in ("kws.h", "kws.inputs"):
+        (folder / "build" / name).unlink()
+        assert "paramgen build" in make()
+        assert "paramgen build" not in make()
+
 
 @pytest.mark.parametrize("tool", ["make", "ninja"])
 def test_a_depfile_can_name_any_file(tool, folder, installed):
@@ -52,6 +57,7 @@ def test_a_depfile_can_name_any_file(tool, folder, installed):
         f"rule pack\n command = {command}\n depfile = kws.d\nbuild kws.pack: pack\n"
     )
     run(tool, folder, env=installed.env)
+    assert b":\n" not in (folder / "kws.d").read_bytes()  # CMake 3.21 cannot read such a line
     for name in names:
         assert "paramgen" not in run([tool, "-n"], folder)
         (folder / name).rename(folder / "away")

@@ -170,6 +170,21 @@ def test_side_files_and_files_with_odd_names_are_inputs(name, installed, tmp_pat
     assert_settled(system)
 
 
+@pytest.mark.parametrize("name", [name for name in SYSTEMS if name != "bazel"])
+def test_a_path_may_lead_out_of_a_linked_folder(name, installed, tmp_path):
+    system = open_system(name, tmp_path / "project", installed)
+    folder, models = system.folder, tmp_path / "shared" / "models"
+    write_files(folder)  # its w.npy is where `models/../w.npy` only seems to lead
+    models.mkdir(parents=True)
+    (models / "a.yaml").write_text(A.replace("w.npy", "../w.npy"))
+    (folder / "models").symlink_to(models)
+    system.describe(Description({"models/a.yaml": (), "b.yaml": ()}))
+    for value in (2, 3):
+        np.save(models.parent / "w.npy", values(value))
+        assert rebuilt(system)[0] == f"a.w={value}"
+    assert_settled(system)
+
+
 def test_the_same_build_may_make_the_weights_and_the_manifest(name, installed, tmp_path):
     system = open_system(name, tmp_path / "project", installed)
     folder = system.folder
