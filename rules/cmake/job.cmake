@@ -69,17 +69,25 @@ function(_paramgen_add_step name job verb)
   endif()
   _paramgen_folder(folder ${name})
   cmake_path(GET manifest FILENAME shown)
-  set(forget "")
+  set(afterwards "")
   if(CMAKE_GENERATOR MATCHES "Makefiles")
-    # They add each depfile to the earlier ones, so a deleted input would rerun this for ever.
-    set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f CMakeFiles/${name}.dir/compiler_depend.internal)
+    # They never miss a byproduct. As an input with an empty rule, a deleted one reruns the step.
+    foreach(file IN LISTS step_BYPRODUCTS ITEMS "${folder}/inputs.d")
+      add_custom_command(OUTPUT "${file}" COMMAND "" COMMENT "")
+      list(APPEND depends "${file}")
+    endforeach()
+    set(step_BYPRODUCTS "")
+    set(afterwards
+      COMMAND "${CMAKE_COMMAND}" -E touch_nocreate ${step_OUTPUTS}
+      # They add each depfile to the earlier ones, so a deleted input would rerun this for ever.
+      COMMAND "${CMAKE_COMMAND}" -E rm -f CMakeFiles/${name}.dir/compiler_depend.internal)
   endif()
   add_custom_command(
     OUTPUT ${step_OUTPUTS}
     BYPRODUCTS ${step_BYPRODUCTS}
     COMMAND "${paramgen}" ${verb} "${manifest}" ${arguments}
       --depfile "${folder}/inputs.d" ${step_ARGUMENTS}
-    ${forget}
+    ${afterwards}
     DEPENDS ${depends} "${paramgen}"  # an installer may keep the times of all other files
     DEPFILE "${folder}/inputs.d"
     COMMENT "paramgen ${verb} ${shown}"

@@ -155,11 +155,20 @@ endfunction()
 
 # Runs when the whole project has been read, and so the library's flags and users are known.
 function(_paramgen_finish name data)
-  _paramgen_adopt_flags(${name})
+  _paramgen_programs(${name} "${CMAKE_SOURCE_DIR}" programs)
+  _paramgen_check_cpu(${name} "${programs}")
+  _paramgen_adopt_flags(${name} "${programs}")
+  foreach(program IN LISTS programs)
+    get_target_property(type ${program} TYPE)
+    if(NOT type STREQUAL "EXECUTABLE")
+      set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE ON)
+    endif()
+  endforeach()
   foreach(follower IN LISTS ARGN)
     _paramgen_copy_flags(${name} ${follower})
   endforeach()
+  _paramgen_copy_dependencies(${name} ${name}_paramgen_probe)
   # Not in the archive, from which a linker would not take tensors that only `keep` holds. As the
   # last item it depends on nothing, so CMake never repeats it for a cycle of libraries.
-  set_property(TARGET ${name} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "${data}")
+  set_property(TARGET ${name} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "$<BUILD_INTERFACE:${data}>")
 endfunction()

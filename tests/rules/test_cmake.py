@@ -142,6 +142,37 @@ def test_every_emitter_gives_the_values_from_another_directory(folder, configure
     assert "no work to do" in build(folder)
 
 
+def test_makefiles_write_a_deleted_file_again(folder, configure):
+    configure(FIRST, "--toolchain=board/cortex-m4.cmake", generator="Unix Makefiles")
+    build(folder)
+    for name in ("kws/kws.h", "kws/paramgen.c", "kws_paramgen/inputs.d"):
+        (folder / "build/paramgen" / name).unlink()
+        assert "paramgen build" in build(folder), name
+        assert "paramgen build" not in build(folder), name
+
+
+def test_a_shared_library_whose_flags_name_a_generated_header(folder, configure):
+    lists = f"""{START}
+add_custom_target(config COMMAND "${{CMAKE_COMMAND}}" -E touch config.h)
+add_library(platform INTERFACE)
+add_dependencies(platform config)
+target_compile_options(platform INTERFACE "-include${{CMAKE_BINARY_DIR}}/config.h")
+paramgen_add_library(kws MANIFEST kws.yaml TARGET host)
+target_link_libraries(kws PRIVATE platform)
+add_library(model SHARED main.c)
+target_link_libraries(model PRIVATE kws)
+"""
+    configure(lists, "-DCMAKE_C_FLAGS=-fno-pie")
+    build(folder, "--target kws_paramgen_probe")
+    build(folder)
+
+
+def test_a_cpu_that_is_named_for_cxx_alone_is_refused(configure):
+    lists = FIRST + "set(CMAKE_CXX_FLAGS -mcpu=cortex-m4)\n"
+    assert "only CMAKE_CXX_FLAGS has -mcpu=cortex-m4" in configure(lists, *NO_CPU, status=1)
+    configure(lists, "-DCMAKE_C_FLAGS=-mcpu=cortex-m4")
+
+
 def test_a_mistake_gets_a_clear_error(folder, configure):
     for call, message in {
         "paramgen_add_library(kws)": "MANIFEST is missing",
