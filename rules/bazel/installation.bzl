@@ -18,7 +18,9 @@ cc_library(
     name = "runtime",
     srcs = ["paramgen/runtime/paramgen.c"],
     hdrs = ["paramgen/runtime/paramgen.h"],
+    alwayslink = True,  # a program expects all of it in a shared library that has it
     linkstatic = True,
+    tags = ["LINKABLE_MORE_THAN_ONCE"],  # it has no state, so each shared library may have a copy
 )
 """
 

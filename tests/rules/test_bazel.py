@@ -218,6 +218,25 @@ def test_each_emitter_serves_programs_tests_and_shared_objects_under_clang(works
         assert run([f"bazel-bin/emit/{program}"], workspace.folder) == "w=0.25 "
 
 
+def test_two_shared_libraries_may_each_hold_the_runtime(workspace):
+    build = """
+[(
+    paramgen_library(name = n, manifest = n + ".yaml", srcs = ["w.npy"]),
+    cc_shared_library(name = n + "_shared", deps = [n]),
+) for n in ("net", "more")]
+cc_binary(
+    name = "program",
+    srcs = ["main.c"],
+    deps = ["net", "more"],
+    dynamic_deps = ["net_shared", "more_shared"],
+)
+"""
+    files = {"BUILD": build, "net.yaml": NET, "more.yaml": NET, "main.c": SHOW, "w.npy": 0.25}
+    write(workspace.folder / "shared", files)
+    workspace.build(arguments=["//shared:program"])
+    assert run(["bazel-bin/shared/program"], workspace.folder) == "w=0.25 "
+
+
 def test_an_executor_needs_only_the_declared_inputs_and_the_same_libraries(workspace, tmp_path):
     write(workspace.folder / "remote", {"BUILD": LIBRARY, "net.yaml": NET, "w.npy": 7})
     workspace.build(arguments=["--materialize_param_files", "//remote:net"])
