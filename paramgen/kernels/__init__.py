@@ -6,10 +6,15 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from paramgen.errors import Error
+
 if TYPE_CHECKING:
-    from paramgen.manifest.model import Entry
+    from paramgen.manifest.model import Entry, Options
     from paramgen.readers.source import Source
     from paramgen.tensor import Contents, Tensor
+
+Read = Callable[[], list["Tensor"]]  # the tensors that the entry has without `kernels`
+OptionsOf = Callable[[str], "Options"]  # the entry's for a tensor, after the target's overrides
 
 # From the manifest's spelling to the module here that has an `expand` like the one below.
 KERNELS = {
@@ -18,12 +23,20 @@ KERNELS = {
 }
 
 
-def expand(entry: Entry, source: Source | None, read: Callable[[], list[Tensor]]) -> Contents:
-    """What an entry with `kernels` brings. `read` gives the tensors that it has without that key.
-
-    The entry's own `dtype`, `shape`, `rounding` and `overflow` are used up here.
-    """
+def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsOf) -> Contents:
+    """What an entry with `kernels` brings. No later step converts these tensors."""
     assert entry.kernels is not None
     module = import_module(f"{__name__}.{KERNELS[entry.kernels]}")
-    contents: Contents = module.expand(entry, source, read)
+    contents: Contents = module.expand(entry, source, read, options_of)
     return contents
+
+
+def refuse_conversion(tensor: Tensor, options: Options) -> None:
+    """A kernel's constants depend on one another, so converting one would make the rest wrong."""
+    if options.quantize or options.dtype not in (None, tensor.dtype):
+        key = "quantize" if options.quantize else "dtype"
+        raise Error(
+            f"this `{key}` would change {tensor.name!r}, which `kernels` worked out together with "
+            "other constants; remove it, or `exclude` those tensors from the override",
+            options.at[key],
+        )

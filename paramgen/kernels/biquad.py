@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from paramgen import arrays
 from paramgen.arrays import Array
 from paramgen.dtypes import DTYPES, DType
 from paramgen.errors import Error, blame
+from paramgen.kernels import OptionsOf, Read, refuse_conversion
 from paramgen.manifest.model import Entry, Options
 from paramgen.readers.source import Source, refused
 from paramgen.tensor import Contents, Macro, Tensor, show_shape
@@ -31,7 +31,7 @@ class Rounded(NamedTuple):
     sections: Array  # the filter that the stored numbers stand for
 
 
-def expand(entry: Entry, source: Source | None, read: Callable[[], list[Tensor]]) -> Contents:
+def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsOf) -> Contents:
     """A cascade for each matrix of sections. A file's other tensors are an error if selected."""
     found = read()
     if entry.name and len(found) > 1:
@@ -53,7 +53,7 @@ def expand(entry: Entry, source: Source | None, read: Callable[[], list[Tensor]]
         if tensor in filters:
             with blame(entry.at.get("kernels"), repr(tensor.name)):
                 sections = _sections(tensor, entry.options, gains)
-                tensors += _cascade(tensor, sections, entry.options)
+                tensors += _cascade(tensor, sections, options_of)
             macros.append(Macro(f"{tensor.name}.stages", str(len(sections)), (tensor.name,)))
         elif tensor not in gains:
             tensors.append(refused(tensor.name, "not a matrix of second-order sections"))
@@ -102,7 +102,8 @@ def _numbers(tensor: Tensor) -> Array:
     return arrays.load(convert(tensor, DTYPES["float64"], Options()))
 
 
-def _cascade(tensor: Tensor, sections: Array, options: Options) -> list[Tensor]:
+def _cascade(tensor: Tensor, sections: Array, options_of: OptionsOf) -> list[Tensor]:
+    options = options_of(tensor.name)
     dtype = options.dtype or (None if tensor.untyped else tensor.dtype)
     if dtype is None or dtype.name not in KERNEL_DTYPES:
         found = f"no biquad for {dtype}" if dtype else "a biquad for several types"
@@ -111,9 +112,12 @@ def _cascade(tensor: Tensor, sections: Array, options: Options) -> list[Tensor]:
     if dtype.name == "q15":  # the kernel loads coefficients in pairs
         stored = np.insert(stored, 1, 0, axis=1)
     tensors = [arrays.from_array(tensor.name, stored, dtype)]
+    refuse_conversion(tensors[0], options)
     if dtype.kind == "fixed":
-        shift = np.array(post_shift, np.int8)
-        tensors.append(arrays.from_array(f"{tensor.name}.post_shift", shift))
+        shift = arrays.from_array(f"{tensor.name}.post_shift", np.array(post_shift, np.int8))
+        if (asked := options_of(shift.name)).dtype not in map(DTYPES.get, KERNEL_DTYPES):
+            refuse_conversion(shift, asked)
+        tensors.append(shift)
     return tensors
 
 

@@ -14,7 +14,7 @@ def make_plan(manifest: Manifest, target: Target, facts: Facts, inputs: Inputs) 
     for key in ("packs", "tvm_lookup"):
         if facts.avr and getattr(target, key):
             raise Error(f"`{key}` is not available on AVR; remove it", target.at[key])
-    gathered = entries.gather(manifest, inputs)
+    gathered = entries.gather(manifest, target.overrides, inputs)
     claims = placement.Claims()
     claims.take(names.table_names(manifest.name), "the table", manifest.at[""])
     items = steps.transform(gathered, target.overrides)

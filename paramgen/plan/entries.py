@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
@@ -11,8 +11,9 @@ from typing import NamedTuple
 from paramgen import kernels, readers
 from paramgen.errors import Error, Location, blame
 from paramgen.inputs import Inputs
-from paramgen.manifest.model import Entry, Manifest, Options
+from paramgen.manifest.model import Entry, Manifest, Options, Override
 from paramgen.plan import patterns
+from paramgen.plan.overrides import Overrides
 from paramgen.readers.numbers import from_numbers
 from paramgen.readers.source import Source
 from paramgen.tensor import Contents, Macro, Tensor
@@ -23,6 +24,7 @@ class Sourced(NamedTuple):
     options: Options  # the entry's
     origin: str
     at: Location
+    for_kernel: bool = False
 
 
 class Gathered(NamedTuple):
@@ -32,12 +34,12 @@ class Gathered(NamedTuple):
     notes: list[str]
 
 
-def gather(manifest: Manifest, inputs: Inputs) -> Gathered:
+def gather(manifest: Manifest, overrides: Sequence[Override], inputs: Inputs) -> Gathered:
     gathered = Gathered([], {}, [], [])
     files: dict[object, list[Tensor]] = {}
     for entry in manifest.entries:
         with _placed(entry.at.get("file", entry.at[""])):
-            contents = _read(entry, inputs, files)
+            contents = _read(entry, overrides, inputs, files)
         _add(entry, contents, gathered)
     return gathered
 
@@ -53,7 +55,9 @@ def _placed(at: Location) -> Iterator[None]:
         raise Error(f"{error.at}: {error.message}" if error.at else error.message, at) from None
 
 
-def _read(entry: Entry, inputs: Inputs, files: dict[object, list[Tensor]]) -> Contents:
+def _read(
+    entry: Entry, overrides: Sequence[Override], inputs: Inputs, files: dict[object, list[Tensor]]
+) -> Contents:
     source = Source.find(entry.file, inputs)._replace(columns=entry.columns) if entry.file else None
 
     def read() -> list[Tensor]:
@@ -77,9 +81,16 @@ def _read(entry: Entry, inputs: Inputs, files: dict[object, list[Tensor]]) -> Co
             )
         return files[key]
 
+    def options_of(name: str) -> Options:
+        rules = [rule for rule in entry.rename if patterns.matches(rule[0], [name])]
+        final = patterns.renamed([name], rules)[name]
+        return Overrides(overrides, [final]).options(entry.options, final)
+
     if not entry.kernels:
         return Contents(read())
-    return kernels.expand(entry, source, lambda: [_named(t, entry.name or t.name) for t in read()])
+    return kernels.expand(
+        entry, source, lambda: [_named(t, entry.name or t.name) for t in read()], options_of
+    )
 
 
 def _raw(entry: Entry, source: Source) -> Tensor:
@@ -119,9 +130,7 @@ def _add(entry: Entry, contents: Contents, gathered: Gathered) -> None:
         new = patterns.renamed(names | {m.name: None for m in contents.macros}, entry.rename)
     options = entry.options
     if entry.kernels:
-        own = ("dtype", "shape", "rounding", "overflow")
-        places = {key: place for key, place in options.at.items() if key not in own}
-        options = replace(options, at=places, dtype=None, shape=None, rounding=None, overflow=None)
+        options = replace(options, shape=None)  # it was the source's
     elif entry.name is not None:
         if len(chosen) > 1:
             raise Error(
@@ -136,7 +145,7 @@ def _add(entry: Entry, contents: Contents, gathered: Gathered) -> None:
             parts = {k: _named(p, new.get(p.name, p.name)) for k, p in final.parts.items()}
             final = replace(final, parts=parts)
         if tensor.name in chosen:
-            gathered.selected.append(Sourced(final, options, origin, at))
+            gathered.selected.append(Sourced(final, options, origin, at, bool(entry.kernels)))
         else:
             gathered.others.setdefault(final.name, final)
     for macro in contents.macros:

@@ -224,6 +224,8 @@ class _Converter:
         if item.tensor.blob:
             return item.tensor
         tensor, options = _flipped(item), item.options
+        if item.for_kernel:
+            return tensor
         if options.dtype is None and (tensor.untyped or options.quantize):
             why = "`quantize` needs a type to store" if options.quantize else "text has no type"
             raise Error(f"tensor {tensor.name!r} needs a `dtype`, since {why}", item.at)

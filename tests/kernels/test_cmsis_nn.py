@@ -212,6 +212,14 @@ def test_other_sources_are_errors(tmp_path, source, words):
         planned(tmp_path, f"tensors:\n- {{{source}, kernels: cmsis-nn}}")
 
 
+@pytest.mark.parametrize("option", ["dtype: int4, quantize: symmetric", "dtype: float32"])
+def test_an_override_cannot_convert_weights_away_from_their_multipliers(tmp_path, option):
+    model = Model()
+    model.conv(IMAGE, FILTER)
+    with pytest.raises(Error, match=r"net.yaml:1:\d+: error: .* would change 'op0.weights'"):
+        constants(tmp_path, model, top=f"overrides: [{{select: '*.weights', {option}}}]")
+
+
 def test_macros_follow_renaming_selection_and_packs(tmp_path):
     model = Model()
     model.conv(IMAGE, FILTER)

@@ -230,3 +230,26 @@ def test_the_fir_recipe_filters_as_scipy_does_with_no_delay(designed, dtype, tol
     got = getattr(dsp, f"arm_fir_{suffix}")(instance, samples) / one
     assert len(taps) == 32
     assert np.abs(got - signal.lfilter(np.loadtxt("taps.csv"), 1, samples / one)).max() < tolerance
+
+
+@pytest.mark.parametrize("select", ["'*'", "low"])
+@pytest.mark.parametrize(
+    ("first", "last"), [("q31", "float32"), ("float32", "q15"), ("q31", "q15")]
+)
+def test_an_overrides_dtype_gives_the_filter_for_that_dtype(tmp_path, select, first, last):
+    wanted = cascade(tmp_path, DESIGNS["notch"], last)
+    overridden = planned(
+        tmp_path,
+        f"tensors: [{{file: f.npy, kernels: cmsis-dsp-biquad, dtype: {first},\n"
+        "           rename: {f*: low*}}]\n"
+        f"overrides: [{{select: {select}, dtype: {last}}}]",
+    ).arrays
+    assert [a.tobytes() for a in overridden.values()] == [a.tobytes() for a in wanted.values()]
+
+
+@pytest.mark.parametrize("override", ["f.post_shift, dtype: int32", "f, quantize: symmetric"])
+def test_other_conversions_of_a_filter_are_errors(tmp_path, override):
+    cascade(tmp_path, DESIGNS["notch"], "q15")
+    text = "tensors: [{file: f.npy, kernels: cmsis-dsp-biquad, dtype: q15}]\n"
+    with pytest.raises(Error, match=r"net.yaml:2:\d+: error: this `\w+` would change 'f"):
+        planned(tmp_path, f"{text}overrides: [{{select: {override}}}]")

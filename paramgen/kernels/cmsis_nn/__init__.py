@@ -7,12 +7,13 @@ from collections.abc import Callable
 from paramgen import readers
 from paramgen.dtypes import FLOAT32
 from paramgen.errors import Error, blame
+from paramgen.kernels import OptionsOf, Read, refuse_conversion
 from paramgen.kernels.cmsis_nn import graph, weighted, weightless
 from paramgen.kernels.cmsis_nn.graph import Graph, Operand, Operator
 from paramgen.kernels.cmsis_nn.layer import Layer, Unserved, operand
 from paramgen.manifest.model import Entry
 from paramgen.readers.source import Source
-from paramgen.tensor import Contents, Tensor
+from paramgen.tensor import Contents
 
 LAYERS: dict[str, Callable[[Layer, Operator], None]] = {
     "CONV_2D": weighted.convolution,
@@ -30,7 +31,7 @@ LAYERS: dict[str, Callable[[Layer, Operator], None]] = {
 }
 
 
-def expand(entry: Entry, source: Source | None, read: Callable[[], list[Tensor]]) -> Contents:
+def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsOf) -> Contents:
     if source is None:
         raise Error("`kernels: cmsis-nn` needs a `file` that is a .tflite model, not `values`")
     for key in ("name", "dtype", "shape", "rounding", "overflow"):
@@ -42,7 +43,10 @@ def expand(entry: Entry, source: Source | None, read: Callable[[], list[Tensor]]
     with readers.parsing(source, "tflite"):
         model = graph.load(source)
     with blame(None, source.name):
-        return _contents(model)
+        contents = _contents(model)
+    for tensor in contents.tensors:
+        refuse_conversion(tensor, options_of(tensor.name))
+    return contents
 
 
 def _contents(model: Graph) -> Contents:
