@@ -95,9 +95,6 @@ class Contents(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-Transform = Callable[[Tensor], Tensor]
-
-
 def axis_grid(shape: Shape, axis: int | None) -> Grid:
     if axis is None:
         return ((prod(shape), 0),)

@@ -63,13 +63,6 @@ class Pieces:
             else:
                 yield Piece(placed, self._checked(placed, chain([head], rest)), None)
 
-    def drain(self) -> dict[str, Stored]:
-        """The outcomes, without writing anything."""
-        for piece in self:
-            for _ in piece.chunks:
-                pass
-        return self.stored
-
     def _checked(self, placed: Placed, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         crc = size = 0
         for chunk in chunks:

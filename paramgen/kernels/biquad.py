@@ -191,7 +191,7 @@ def _balanced(sections: Array, peaks: Array) -> Array:
     SciPy puts all of a filter's gain in the first numerator, which can then round to nothing, and
     leaves the next section few bits of signal. Moving powers of two keeps the product exact.
     """
-    exponents = np.append(np.frexp(peaks[:-1])[1], 0)
+    exponents = np.pad(np.frexp(peaks[:-1])[1], (0, 1))
     balanced = sections.copy()
     balanced[:, :3] = np.ldexp(sections[:, :3], -np.diff(exponents, prepend=0)[:, None])
     return balanced
