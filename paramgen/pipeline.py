@@ -22,7 +22,7 @@ from paramgen.plan import make_plan
 from paramgen.plan.model import Plan
 from paramgen.readers.source import Source
 from paramgen.staging import Staging
-from paramgen.toolchain import Toolchain, find_facts
+from paramgen.toolchain import Probing, Toolchain
 
 
 class Job(NamedTuple):
@@ -32,6 +32,9 @@ class Job(NamedTuple):
     target: str | None = None
     toolchain: Toolchain = Toolchain()
     locate: Locate | None = None  # default: beside the manifest
+
+    def inputs(self) -> Inputs:
+        return Inputs(self.locate or beside(self.manifest))
 
 
 class Built(NamedTuple):
@@ -44,8 +47,12 @@ def plan_job(job: Job, needs_compiler: bool = False) -> Plan:
     manifest = read_manifest(job.manifest)
     target = choose_target(manifest, job.target)
     check_sections(manifest, target)
-    facts = find_facts(target, job.toolchain, needs_compiler)
-    return make_plan(manifest, target, facts, Inputs(job.locate or beside(job.manifest)))
+    probing = Probing(target, job.toolchain, needs_compiler)
+    probing.start()
+    try:
+        return make_plan(manifest, target, probing.facts, job.inputs())
+    finally:
+        probing.join()
 
 
 def build(

@@ -14,9 +14,8 @@ with atheris.instrument_imports(include=["paramgen"]):
     import pkgutil
 
     import paramgen
-    from paramgen import pipeline, readers
+    from paramgen import pipeline, readers, toolchain
     from paramgen.readers.source import Source
-    from paramgen.toolchain import Toolchain
     from paramgen.toolchain.facts import Facts
 
     for module in pkgutil.walk_packages(paramgen.__path__, "paramgen."):
@@ -24,13 +23,13 @@ with atheris.instrument_imports(include=["paramgen"]):
             __import__(module.name)
 
 PATH = Path(sys.argv[1])
-pipeline.find_facts = lambda *_: Facts("little")  # a manifest must not choose what is run
+toolchain.find_facts = lambda *_: Facts("little")  # a manifest must not choose what is run
 
 
 def tensors():
     if PATH.suffix != ".yaml":
         return readers.read(Source.at(str(PATH)))
-    plan = pipeline.plan_job(pipeline.Job(str(PATH), None, Toolchain()))
+    plan = pipeline.plan_job(pipeline.Job(str(PATH)))
     return [placed.tensor for placed in plan.tensors]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from paramgen.budget import check_sections
 from paramgen.errors import Error
-from paramgen.inputs import Inputs, beside
 from paramgen.manifest.model import Manifest, Target
 from paramgen.pipeline import Job
 from paramgen.plan import make_plan
@@ -25,4 +24,4 @@ def ask_compiler(job: Job, target: Target) -> Facts | None:
 
 def plan_with(job: Job, manifest: Manifest, target: Target, facts: Facts) -> Plan:
     check_sections(manifest, target)
-    return make_plan(manifest, target, facts, Inputs(job.locate or beside(job.manifest)))
+    return make_plan(manifest, target, lambda: facts, job.inputs())

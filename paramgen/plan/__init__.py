@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from paramgen.errors import Error, blame
 from paramgen.inputs import Inputs, stem
 from paramgen.manifest.model import Manifest, Target
@@ -10,14 +12,17 @@ from paramgen.plan.model import Plan
 from paramgen.toolchain.facts import Facts
 
 
-def make_plan(manifest: Manifest, target: Target, facts: Facts, inputs: Inputs) -> Plan:
+def make_plan(
+    manifest: Manifest, target: Target, get_facts: Callable[[], Facts], inputs: Inputs
+) -> Plan:
+    gathered = entries.gather(manifest, target.overrides, inputs)
+    items = steps.transform(gathered, target.overrides)
+    facts = get_facts()  # as late as can be: the compiler may still be running
     for key in ("packs", "tvm_lookup"):
         if facts.avr and getattr(target, key):
             raise Error(f"`{key}` is not available on AVR; remove it", target.at[key])
-    gathered = entries.gather(manifest, target.overrides, inputs)
     claims = placement.Claims()
     claims.take(names.table_names(manifest.name), "the table", manifest.at[""])
-    items = steps.transform(gathered, target.overrides)
     tensors = placement.place(items, manifest.name, facts, claims)
     symbols = {placed.tensor.name: placed.symbol for placed in tensors}
     macros = []

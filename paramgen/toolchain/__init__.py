@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import NamedTuple
 
 from paramgen.errors import Error, blame
@@ -38,6 +39,27 @@ def find_facts(target: Target, given: Toolchain, needs_compiler: bool) -> Facts:
             target.at["byteorder"],
         )
     return facts
+
+
+class Probing(Thread):
+    """`find_facts`, while the caller opens the weights files. Join it, whatever happens."""
+
+    def __init__(self, target: Target, given: Toolchain, needs_compiler: bool) -> None:
+        super().__init__()
+        self._request = target, given, needs_compiler
+        self._outcome: Facts | Exception
+
+    def run(self) -> None:
+        try:
+            self._outcome = find_facts(*self._request)
+        except Exception as error:
+            self._outcome = error
+
+    def facts(self) -> Facts:
+        self.join()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
 
 
 def _ask(target: Target, given: Toolchain) -> Facts:

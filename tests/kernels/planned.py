@@ -20,6 +20,6 @@ def planned(folder, text):
     path.write_text(text)
     manifest = read_manifest(str(path))
     target = choose_target(manifest, None)
-    plan = make_plan(manifest, target, Facts("little"), Inputs(beside(str(path))))
+    plan = make_plan(manifest, target, lambda: Facts("little"), Inputs(beside(str(path))))
     values = {placed.tensor.name: arrays.load(placed.tensor) for placed in plan.tensors}
     return Planned(values, dict(plan.macros), plan.notes)
