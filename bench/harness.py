@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
@@ -51,13 +50,16 @@ def race(
     rounds: int = 5,
     before: Callable[[], object] | str = "rm -rf out && mkdir out",
 ) -> list[Run]:
-    """The median time and peak memory of each command, run in turn. `before` is not timed."""
+    """The best time and peak memory of each command, run in turn. `before` is not timed.
+
+    A virtual machine is slow to hand out new memory, so a median would flatter us: peers take more.
+    """
     runs: list[list[Run]] = [[] for _ in commands]
     for _ in range(rounds):
         for command, results in zip(commands, runs, strict=True):
             once(before, folder) if isinstance(before, str) else before()
             results.append(once(command, folder))
-    return [Run(median(r.seconds for r in each), max(r.mib for r in each)) for each in runs]
+    return [Run(min(r.seconds for r in each), max(r.mib for r in each)) for each in runs]
 
 
 def speed(work: str, ours: Run, peer_name: str, peer: Run, at_least: float = 0) -> Row:
