@@ -123,12 +123,15 @@ def _folded(
     }
     if not asked:
         return items
-    from paramgen.transforms.batchnorm import bias_name, fold
+    from paramgen.transforms.batchnorm import bias_name, fold, stray_biases
 
     tensors = {**others, **{name: item.tensor for name, item in items.items()}}
     biases = {bias_name(name) for name in asked if len(tensors[name].shape) > 1}
+    strays = stray_biases(tensors)
     folds = {
-        name: _step(options, "fold_batchnorm", fold, tensors[name], options.fold_batchnorm, tensors)
+        name: _step(
+            options, "fold_batchnorm", fold, tensors[name], options.fold_batchnorm, tensors, strays
+        )
         for name, options in asked.items()
         if name not in biases
         and not (options.fold_batchnorm and name.startswith(f"{options.fold_batchnorm.name}."))

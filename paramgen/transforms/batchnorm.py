@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
@@ -78,13 +79,26 @@ def bias_name(weights_name: str) -> str:
     return f"{weights_name}.bias"
 
 
-def fold(weights: Tensor, fold: FoldBatchnorm, tensors: Mapping[str, Tensor]) -> Folded:
+def stray_biases(tensors: Mapping[str, Tensor]) -> list[Tensor]:
+    """The biases with nothing else of their layer, as renaming the weights leaves them."""
+    names = sorted(tensors)
+
+    def is_alone(layer: str) -> bool:
+        second = bisect_left(names, layer) + 1
+        return second == len(names) or not names[second].startswith(layer)
+
+    return [t for n, t in tensors.items() if (m := _LIKE_A_BIAS.fullmatch(n)) and is_alone(m[1])]
+
+
+def fold(
+    weights: Tensor, fold: FoldBatchnorm, tensors: Mapping[str, Tensor], strays: Sequence[Tensor]
+) -> Folded:
     """The weights and bias of a layer that does the work of this one and of the BatchNorm."""
     norm = _find(fold.name, tensors)
     consumed = [tensor.name for tensor in norm.tensors]
     if weights.name in consumed:
         raise Error(f"it is part of BatchNorm {fold.name!r}; select only the layer's weights")
-    bias = _bias(weights, norm, tensors)
+    bias = _bias(weights, norm, tensors, strays)
     vectors = [*norm.tensors, *([bias] if bias else [])]
     for tensor in (weights, *vectors):
         _check_float(tensor)
@@ -165,27 +179,22 @@ def _check_complete(norm: _Norm, tensors: Mapping[str, Tensor]) -> None:
             )
 
 
-def _bias(weights: Tensor, norm: _Norm, tensors: Mapping[str, Tensor]) -> Tensor | None:
+def _bias(
+    weights: Tensor, norm: _Norm, tensors: Mapping[str, Tensor], strays: Sequence[Tensor]
+) -> Tensor | None:
     name = bias_name(weights.name)
     if name in (tensor.name for tensor in norm.tensors):
         raise Error(f"its bias would be {name!r}, which is the BatchNorm's; `rename` the weights")
     if name in tensors:
         return tensors[name]
     any_name = name == f"{weights.name}.bias"  # no framework's naming
-    for other in tensors.values():
-        fits = other.shape == norm.mean.shape and other not in norm.tensors
-        if fits and (any_name or _is_stray_bias(other.name, tensors)):
+    for other in tensors.values() if any_name else strays:
+        if other.shape == norm.mean.shape and other not in norm.tensors:
             raise Error(
                 f"cannot tell whether {other.name!r} is its bias; `rename` the weights to "
                 "LAYER.weight, and the layer's bias, if it has one, to LAYER.bias"
             )
     return None
-
-
-def _is_stray_bias(name: str, tensors: Mapping[str, Tensor]) -> bool:
-    """Whether this is a bias with nothing else of its layer, as renaming the weights leaves it."""
-    found = _LIKE_A_BIAS.fullmatch(name)
-    return found is not None and sum(other.startswith(found[1]) for other in tensors) == 1
 
 
 def _check_float(tensor: Tensor) -> None:

@@ -8,7 +8,8 @@ from paramgen import arrays
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.manifest.model import FoldBatchnorm
-from paramgen.transforms.batchnorm import bias_name, fold
+from paramgen.transforms import batchnorm
+from paramgen.transforms.batchnorm import bias_name
 from tests.support.moved import per_channel, stored
 
 RNG = np.random.default_rng(0)
@@ -19,6 +20,10 @@ KERAS2 = "bn/bn/gamma:0 bn/bn/beta:0 bn/bn/moving_mean:0 bn/bn/moving_variance:0
 KERAS3 = "bn/vars/0 bn/vars/1 bn/vars/2 bn/vars/3"
 ONNX = "bn_scale bn_B bn_mean bn_var"
 PADDLE = "bn.weight bn.bias bn._mean bn._variance"
+
+
+def fold(weights, how, tensors):
+    return batchnorm.fold(weights, how, tensors, batchnorm.stray_biases(tensors))
 
 
 def model(names, others):
