@@ -63,7 +63,7 @@ OPEN = "paramgen_open", "paramgen_check_pack"
 
 def tool(command: str, folder: Path) -> str:
     done = subprocess.run(
-        shlex.split(command), cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
+        shlex.split(command), cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
     )
     done.check_returncode()
     return done.stdout.decode()

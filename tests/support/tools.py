@@ -37,6 +37,6 @@ def run(command, cwd, status=0, env=None, timeout=300):
     output = done.stdout.decode(errors="replace")
     as_expected = done.returncode != 0 if status is None else done.returncode == status
     assert as_expected, f"{shlex.join(words)} gave {done.returncode}:\n{output[-6000:]}"
-    # Python's. Bazel prints one of its own, indented with tabs, for every `fail`.
-    assert "Traceback (most recent call last):\n  File" not in output, output[-6000:]
+    starlark = "Traceback (most recent call last):\n\tFile"  # Bazel's own, for every `fail`
+    assert "Traceback" not in output.replace(starlark, ""), output[-6000:]
     return output
