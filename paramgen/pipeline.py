@@ -33,8 +33,8 @@ class Job(NamedTuple):
     toolchain: Toolchain = Toolchain()
     locate: Locate | None = None  # default: beside the manifest
 
-    def inputs(self) -> Inputs:
-        return Inputs(self.locate or beside(self.manifest))
+    def locator(self) -> Locate:
+        return self.locate or beside(self.manifest)
 
 
 class Built(NamedTuple):
@@ -50,7 +50,7 @@ def plan_job(job: Job, needs_compiler: bool = False) -> Plan:
     probing = Probing(target, job.toolchain, needs_compiler)
     probing.start()
     try:
-        return make_plan(manifest, target, probing.facts, job.inputs())
+        return make_plan(manifest, target, probing.facts, Inputs(job.locator()))
     finally:
         probing.join()
 
@@ -151,7 +151,7 @@ def list_inputs(job: Job) -> list[str]:
     Bad input is no error here: the build that follows reports it, with its place.
     """
     names: dict[str, None] = {}
-    locate = job.locate or beside(job.manifest)
+    locate = job.locator()
 
     def recording(name: str) -> str:
         names[name] = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from paramgen.budget import check_sections
 from paramgen.errors import Error
+from paramgen.inputs import Inputs
 from paramgen.manifest.model import Manifest, Target
 from paramgen.pipeline import Job
 from paramgen.plan import make_plan
@@ -24,4 +25,4 @@ def ask_compiler(job: Job, target: Target) -> Facts | None:
 
 def plan_with(job: Job, manifest: Manifest, target: Target, facts: Facts) -> Plan:
     check_sections(manifest, target)
-    return make_plan(manifest, target, lambda: facts, job.inputs())
+    return make_plan(manifest, target, lambda: facts, Inputs(job.locator()))

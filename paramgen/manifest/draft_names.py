@@ -90,9 +90,8 @@ def _shortened(name: str) -> str:
         return name
     role = re.search(r"_(scale|zero_point|quantized)\Z", name) if ";" in name else None
     short = _plain(name.strip(";").partition(";")[0]) + (role[0] if role else "")
-    if (
-        len(short) > _SHORT
-    ):  # keep the end, and all of the part that the cut falls in if it is short
+    if len(short) > _SHORT:
+        # Keep the end, and all of the part that the cut falls in if it is short.
         head, short = short[:-_SHORT], short[-_SHORT:]
         if part := re.search(r"(?:\A|[./])([^./]{,12})\Z", head):
             short = part[1] + short

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
-from typing import Any
 
 from paramgen import limits, readers
 from paramgen.errors import Error
 from paramgen.readers.source import Source
 from paramgen.tensor import Tensor
+
+_NO_MAP = "it has no `weight_map` from tensors to files; for arrays give `format: json`"
 
 
 def read(source: Source) -> list[Tensor]:
@@ -19,10 +19,11 @@ def read(source: Source) -> list[Tensor]:
     with open(source.path, "rb") as file:
         index = json.load(file)
     homes = index.get("weight_map") if isinstance(index, dict) else None
-    listed: Iterable[Any] = homes.values() if isinstance(homes, dict) else [None]
-    files = [file for home in listed for file in (home if isinstance(home, list) else [home])]
-    if not isinstance(homes, dict) or not all(isinstance(file, str) for file in files):
-        raise Error("it has no `weight_map` from tensors to files; for arrays give `format: json`")
+    if not isinstance(homes, dict):
+        raise Error(_NO_MAP)
+    files = [f for home in homes.values() for f in (home if isinstance(home, list) else [home])]
+    if not all(isinstance(file, str) for file in files):
+        raise Error(_NO_MAP)
     readers.check_count(len(files))
     if all(file.endswith(".h5") for file in files):  # Keras maps each layer, not each tensor
         return [t for file in sorted(set(files)) for t in readers.read(source.side(file), "keras")]
