@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from paramgen.dtypes import DType
 from paramgen.errors import Location
+from paramgen.readers.source import Reading
 
 Places = Mapping[str, Location]
 ByteOrder = Literal["little", "big"]
@@ -97,10 +98,7 @@ class Entry(NamedTuple):
     select: tuple[Pattern, ...] = ()
     exclude: tuple[Pattern, ...] = ()
     rename: tuple[tuple[Pattern, str], ...] = ()
-    offset: int | None = None
-    stored_as: DType | None = None
-    byteorder: ByteOrder | None = None
-    columns: tuple[str | int, ...] | None = None
+    reading: Reading = Reading()
     kernels: str | None = None
 
 

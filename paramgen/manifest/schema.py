@@ -13,24 +13,14 @@ from paramgen.kernels import KERNELS
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import TEXT, Fields, Kind, choice, either, many, record, table, then
 from paramgen.manifest.model import Budget, Entry, Manifest, Override, Pattern, Target, Values
-from paramgen.manifest.options import DTYPE, IDENTIFIER, OPTIONS, SECTION, SIZE, take_options
+from paramgen.manifest.options import IDENTIFIER, OPTIONS, SECTION, SIZE, take_options
+from paramgen.manifest.reading import BYTEORDER, PATH, READING, take_reading
 from paramgen.manifest.syntax import Node
 from paramgen.readers import FORMATS, format_named
 from paramgen.readers.numbers import parse_number
 
 Given = dict[str, Any]
 At = dict[str, Location]
-
-
-def _path(text: str, _: Location) -> str:
-    if control := re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", text):
-        letters = dict(zip("\a\b\v\f\x1b\x85\xa0\u2028\u2029", "abvfeN_LP", strict=True))
-        escape = f"\\{letters[control[0]]}" if control[0] in letters else repr(control[0])[1:-1]
-        raise Error(
-            f"this path holds the escape {escape}, since a backslash in double quotes starts one; "
-            "use single quotes or `/`"
-        )
-    return text.replace("\\", "/")
 
 
 def _values(node: Node, key: str) -> Values:
@@ -62,23 +52,20 @@ def _words(text: str, _: Location) -> tuple[str, ...]:
         raise Error(f"{text!r} has an unclosed quote; close it, or write a list") from None
 
 
-def _column(text: str, _: Location) -> str | int:
-    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
-
-
 def _entry(values: Given, at: At) -> Entry:
     if ("file" in values) == ("values" in values):
         raise Error("an entry needs either `file` or `values`, and not both")
     if "values" in values:
         if "name" not in values:
             raise Error("an entry with `values` needs a `name`")
-        for key in ("format", "offset", "stored_as", "byteorder", "columns"):
+        for key in ("format", *READING):
             if key in values:
                 raise Error(f"`{key}` goes with `file`, not with `values`; remove it", at[key])
     if "name" in values and "rename" in values:
         raise Error("`name` and `rename` both name this entry's tensor; remove one", at["rename"])
     options = take_options(values, at)
-    return Entry(at, options, **values)
+    reading = take_reading(values, options)
+    return Entry(at, options, reading=reading, **values)
 
 
 def _override(values: Given, at: At) -> Override:
@@ -106,19 +93,17 @@ def _manifest(values: Given, at: At) -> Manifest:
     return Manifest(path, at, name, entries, targets)
 
 
-_PATH = then(TEXT, _path)
 _PATTERN = then(TEXT, Pattern)
 _WORDS = either(
     lambda node: isinstance(node.value, str) and node.value != "", then(TEXT, _words), many(TEXT)
 )
-_BYTEORDER = choice("little", "big")
 _SELECTION: Fields = {
     "select": (many(_PATTERN), "a glob or a list of globs on the tensors' names"),
     "exclude": (many(_PATTERN), "globs for the tensors to leave out"),
 }
 _ENTRY = record(
     {
-        "file": (_PATH, "a weights file, relative to the manifest"),
+        "file": (PATH, "a weights file, relative to the manifest"),
         "values": (
             Kind(_values, {"type": ["array", "number", "string"]}),
             "the numbers themselves",
@@ -130,10 +115,7 @@ _ENTRY = record(
         "name": (TEXT, "the name of the entry's one tensor"),
         **_SELECTION,
         "rename": (table(_PATTERN, TEXT), "new names by glob; each * carries its text over"),
-        "offset": (SIZE, "where the tensor starts in a raw file"),
-        "stored_as": (DTYPE, "the element type in a raw file; default: the entry's dtype"),
-        "byteorder": (_BYTEORDER, "of a raw file; default little"),
-        "columns": (many(then(TEXT, _column)), "a table's columns, by title or by number from 0"),
+        **READING,
         "kernels": (choice(*KERNELS), "give the constants that these kernels take"),
         **OPTIONS,
     },
@@ -165,18 +147,18 @@ _SETTINGS: Fields = {
     "lookup": (choice("name", "id", "none"), "how the table finds tensors; default name"),
     "budget": (_BUDGET, "the most flash allowed, in all or per section"),
     "tvm_lookup": (
-        either(lambda node: str(node.value).lower() in kinds.TRUTH, kinds.BOOLEAN, _PATH),
+        either(lambda node: str(node.value).lower() in kinds.TRUTH, kinds.BOOLEAN, PATH),
         "emit _lookup_linked_param: true, or the path of a TVM graph JSON",
     ),
     "packs": (kinds.or_none(choice("fallback", "only")), "take the weights from a pack"),
 }
 _TARGET = record(
     {
-        "toolchain": (_PATH, "a GNU prefix, such as arm-none-eabi"),
+        "toolchain": (PATH, "a GNU prefix, such as arm-none-eabi"),
         "cc": (_WORDS, "the C compiler"),
         "flags": (_WORDS, "to compile and to link"),
         "link_flags": (_WORDS, "to link"),
-        "byteorder": (_BYTEORDER, "for a compiler that cannot be asked"),
+        "byteorder": (BYTEORDER, "for a compiler that cannot be asked"),
         **_SETTINGS,
     },
     lambda values, at: (values, at),

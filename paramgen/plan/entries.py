@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from math import prod
 from typing import NamedTuple
 
 from paramgen import kernels, readers
 from paramgen.errors import Error, Location, blame
 from paramgen.inputs import Inputs
 from paramgen.manifest.model import Entry, Manifest, Options, Override
+from paramgen.manifest.reading import READING
 from paramgen.plan import patterns
 from paramgen.plan.overrides import Overrides
 from paramgen.readers.numbers import from_numbers
-from paramgen.readers.source import Source
+from paramgen.readers.source import Reading, Source
 from paramgen.tensor import Contents, Macro, Tensor
 
 
@@ -58,27 +58,18 @@ def _placed(at: Location) -> Iterator[None]:
 def _read(
     entry: Entry, overrides: Sequence[Override], inputs: Inputs, files: dict[object, list[Tensor]]
 ) -> Contents:
-    source = Source.find(entry.file, inputs)._replace(columns=entry.columns) if entry.file else None
+    source = Source.find(entry.file, inputs) if entry.file else None
+    format = _format(entry, source) if source else ""
 
     def read() -> list[Tensor]:
         if source is None:
             assert entry.values and entry.name
             return [from_numbers(entry.name, entry.values.numbers, entry.values.shape)]
-        raw_keys = [key for key in ("offset", "stored_as", "byteorder") if key in entry.at]
-        format = readers.format_of(
-            source, entry.format or ("raw" if "stored_as" in raw_keys else None)
-        )
-        if format == "raw" and entry.columns is None:
-            return [_raw(entry, source)]
-        key = source.name, format, entry.columns
+        heeded = readers.FORMATS[format].keys.split()
+        reading = Reading(**{key: getattr(entry.reading, key) for key in heeded})
+        key = source.name, format, reading
         if key not in files:
-            files[key] = readers.read(source, format)
-        for misplaced in raw_keys + ["columns"] * (entry.columns is not None and format != "text"):
-            raise Error(
-                f"`{misplaced}` does not apply to {source.name}, which is read as {format}; "
-                "remove it, or set `format`",
-                entry.at[misplaced],
-            )
+            files[key] = readers.read(source._replace(reading=reading), format)
         return files[key]
 
     def options_of(name: str) -> Options:
@@ -93,26 +84,17 @@ def _read(
     )
 
 
-def _raw(entry: Entry, source: Source) -> Tensor:
-    (blob,) = readers.read(source, "raw")
-    offset, shape = entry.offset or 0, entry.options.shape
-    dtype = entry.stored_as or entry.options.dtype
-    rest = max(source.size - offset, 0)
-    if dtype is None and shape is None:
-        return replace(blob, shape=(rest,), data=source.span(offset, rest))
-    dtype = dtype or blob.dtype
-    count = prod(shape) if shape is not None and -1 not in shape else rest * 8 // dtype.bits
-    data = source.span(offset, nbytes := dtype.nbytes(count))
-    if nbytes != rest and (entry.offset is None or shape is None):
-        raise Error(
-            f"{source.name} has {rest:,} bytes, but {count:,} elements of {dtype} take {nbytes:,}; "
-            "correct `shape` or `stored_as`, or give `offset` and `shape` to take part of the file"
-        )
-    if entry.byteorder == "big":
-        from paramgen.arrays import swapped
-
-        data = swapped(data, dtype)
-    return Tensor(blob.name, dtype, (count,), data, flat=True)
+def _format(entry: Entry, source: Source) -> str:
+    """The format of an entry's file, whose reader must heed each of the entry's keys for one."""
+    format = readers.format_of(source, entry.format or ("raw" if entry.reading.stored_as else None))
+    for key in READING:
+        if key in entry.at and key not in readers.FORMATS[format].keys.split():
+            raise Error(
+                f"`{key}` does not apply to {source.name}, which is read as {format}; "
+                "remove it, or set `format`",
+                entry.at[key],
+            )
+    return format
 
 
 def _named(tensor: Tensor, name: str) -> Tensor:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import re
+import struct
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +23,7 @@ class Format(NamedTuple):
     reader: str  # module:function in this package, imported when first needed
     side_files: bool = False
     signature: bytes = b""  # a pattern for a file's start, tried when its suffix says nothing
+    keys: str = ""  # the fields of `Reading` that the reader heeds, with spaces between them
 
 
 _TORCH = (  # the legacy format's magic number, or the first member of an archive
@@ -51,9 +55,10 @@ FORMATS = {
     "json": Format(".json", "json:read"),
     "wav": Format(".wav", "wav:read", signature=rb"RIFF.{4}WAVE"),
     "image": Format(".png .bmp .jpg .jpeg .gif .tif .tiff .pbm .pgm .ppm .webp", "image:read"),
-    "text": Format(".csv .tsv .txt", "text:read", signature=_NUMBERS),
-    "raw": Format(".raw .bin .dat", "raw:read"),
+    "text": Format(".csv .tsv .txt", "text:read", signature=_NUMBERS, keys="columns"),
+    "raw": Format(".raw .bin .dat", "raw:read", keys="offset stored_as byteorder dtype shape"),
 }
+_MISFITS = ValueError, LookupError, ArithmeticError, RecursionError, EOFError, OSError, struct.error
 # Suffixes that give way to another format if the file starts like it.
 _AMBIGUOUS = {".bin": "pytorch", ".dat": "text", ".json": "sharded"}
 
@@ -111,14 +116,29 @@ def parsing(source: Source, format: str) -> Iterator[None]:
             raise Error("the file is empty; copy or export it again")
         try:
             yield
-        except (Error, PermissionError):
-            raise
-        except Exception as error:  # a damaged file makes a parser raise almost anything
+        except Exception as error:
+            if not _shows_damage(error):
+                raise
             cause = f"{type(error).__name__}: {str(error)[:200]}".removesuffix(": ")
             raise Error(
                 f"it cannot be read as {format} ({cause}); it is damaged or truncated, so copy "
                 "or export it again, or it has another format, which `format:` can name"
             ) from error
+
+
+def _shows_damage(error: Exception) -> bool:
+    """Whether bad content explains an exception, rather than this machine or a bug of ours.
+
+    A damaged file makes a library's parser raise almost anything. Our own code meets it as a
+    number or a key that does not fit.
+    """
+    if isinstance(error, Error | MemoryError | ImportError):
+        return False
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        return False
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_ours = frame.f_globals.get("__name__", "").startswith("paramgen.")
+    return not is_ours or isinstance(error, _MISFITS)
 
 
 def check_count(count: int) -> None:

@@ -9,11 +9,23 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from paramgen import limits, stream
-from paramgen.dtypes import UINT8
+from paramgen.dtypes import UINT8, DType
 from paramgen.errors import Error
 from paramgen.inputs import Inputs
 from paramgen.stream import Data
 from paramgen.tensor import Shape, Tensor
+
+
+class Reading(NamedTuple):
+    """What an entry says about how to read its file. None where it says nothing."""
+
+    columns: tuple[str | int, ...] | None = None  # of a table: titles, or numbers from 0
+    offset: int | None = None
+    stored_as: DType | None = None
+    byteorder: str | None = None
+    # The entry's own tensor options, for a file that does not state its type and shape.
+    dtype: DType | None = None
+    shape: Shape | None = None
 
 
 class Source(NamedTuple):
@@ -21,7 +33,7 @@ class Source(NamedTuple):
     path: str  # to open
     size: int
     inputs: Inputs
-    columns: tuple[str | int, ...] | None = None  # of a text table: titles, or numbers from 0
+    reading: Reading = Reading()
 
     @classmethod
     def find(cls, name: str, inputs: Inputs) -> Source:

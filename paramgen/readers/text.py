@@ -31,7 +31,7 @@ def read(source: Source) -> list[Tensor]:
     text = _cleaned(original, source.path)
     if not text_list.is_bracketed(text):
         return [text_table.read(text, original, source)]
-    if source.columns is not None:
+    if source.reading.columns is not None:
         raise Error("it holds a list in brackets, which has no columns; remove `columns`")
     return text_list.read(text, source.path)
 

@@ -41,7 +41,7 @@ def read(text: str, original: str, source: Source) -> Tensor:
     """The table in `text`, which is `original` without its comments."""
     lines = text.split("\n")
     style, columns = _layout(lines, original, source)
-    if source.columns is None and _is_wrapped(lines, style):
+    if source.reading.columns is None and _is_wrapped(lines, style):
         numbers = [
             number
             for line, cells in _rows(lines, style)
@@ -75,9 +75,9 @@ def _layout(lines: list[str], original: str, source: Source) -> tuple[Style, Seq
     if _is_column_of_fractions(lines, style, source):
         style = Style(None, style.start, 1)
     columns: Sequence[int] = range(style.width)
-    if source.columns is not None:
+    if source.reading.columns is not None:
         above = original.split("\n", style.start)[: style.start]
-        columns = [_column(column, above, style) for column in source.columns]
+        columns = [_column(column, above, style) for column in source.reading.columns]
     if style.separator == ";":
         _check_points(lines, style, columns, source.path)
     return style, columns
@@ -155,8 +155,8 @@ def _is_column_of_fractions(lines: list[str], style: Style, source: Source) -> b
     if any(re.match(r"-0,|0,0\d|.*,\d+[eE]-", row) for row in rows):  # no pair is written so
         return True
     titles = [line.strip(' "') for line in lines[: style.start] if line.strip()][-1:]
-    if source.columns is not None:
-        return list(source.columns) == titles
+    if source.reading.columns is not None:
+        return list(source.reading.columns) == titles
     doubtful = (
         any("," not in title for title in titles)
         or any(re.match(r"[-+]?[1-9]\d*,0\d", row) for row in rows)

@@ -6,12 +6,12 @@ import pytest
 
 from paramgen import arrays, readers
 from paramgen.errors import Error
-from paramgen.readers.source import Source
+from paramgen.readers.source import Reading, Source
 
 
-def read(path, format=None, columns=None):
+def read(path, format=None, **reading):
     """A file's tensors by name."""
-    source = Source.at(str(path))._replace(columns=columns)
+    source = Source.at(str(path))._replace(reading=Reading(**reading))
     return {tensor.name: tensor for tensor in readers.read(source, format)}
 
 

@@ -1,0 +1,44 @@
+"""The definition of the keys that say how to read an entry's file."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from paramgen.errors import Error, Location
+from paramgen.manifest.kinds import TEXT, Fields, choice, many, then
+from paramgen.manifest.model import Options
+from paramgen.manifest.options import DTYPE, SIZE
+from paramgen.readers.source import Reading
+
+
+def _path(text: str, _: Location) -> str:
+    if control := re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", text):
+        letters = dict(zip("\a\b\v\f\x1b\x85\xa0\u2028\u2029", "abvfeN_LP", strict=True))
+        escape = f"\\{letters[control[0]]}" if control[0] in letters else repr(control[0])[1:-1]
+        raise Error(
+            f"this path holds the escape {escape}, since a backslash in double quotes starts one; "
+            "use single quotes or `/`"
+        )
+    return text.replace("\\", "/")
+
+
+def _column(text: str, _: Location) -> str | int:
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
+
+
+PATH = then(TEXT, _path)
+BYTEORDER = choice("little", "big")
+
+READING: Fields = {
+    "offset": (SIZE, "where the tensor starts in a raw file"),
+    "stored_as": (DTYPE, "the element type in a raw file; default: the entry's dtype"),
+    "byteorder": (BYTEORDER, "of a raw file; default little"),
+    "columns": (many(then(TEXT, _column)), "a table's columns, by title or by number from 0"),
+}
+
+
+def take_reading(values: dict[str, Any], options: Options) -> Reading:
+    """Remove these keys from an entry's values."""
+    given = {key: values.pop(key) for key in READING if key in values}
+    return Reading(**given, dtype=options.dtype, shape=options.shape)
