@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -48,7 +50,8 @@ class DeviceTensor:
 
     def tobytes(self) -> bytes:
         """Exactly the bytes in flash: packed, and in the target's byte order."""
-        return b"".join(final_bytes(self._placed, self._plan))
+        with self._reading():
+            return b"".join(final_bytes(self._placed, self._plan))
 
     def parts(self) -> dict[str, Array]:
         """Those of scale, zero_point, palette, multiplier and shift that the tensor has."""
@@ -57,10 +60,18 @@ class DeviceTensor:
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         return self.array()
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """The tensor's shape and place belong to its file as it was at `load`."""
+        inputs = self._plan.inputs
+        path = inputs.used.get(posixpath.normpath(self._placed.origin))
+        with blame(self._placed.at), inputs.unchanged([path] if path else []):
+            yield
+
     def _load(self, tensor: Tensor) -> Array:
         from paramgen.arrays import load  # `build` and `pack` need not wait for numpy
 
-        with blame(self._placed.at):
+        with self._reading():
             return load(tensor)
 
 

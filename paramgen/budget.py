@@ -29,6 +29,7 @@ def check_sections(manifest: Manifest, target: Target) -> None:
             if budget in each.budget:  # a top-level budget need only serve one of its targets
                 options += (override.options for override in each.overrides)
         used = [RODATA, *(each.section for each in options if each.section)]
+        used += (t.section for t in manifest.targets.values() if t.section and budget in t.budget)
         if not any(covers(budget.section, section) for section in used):
             raise Error(
                 f"there is a budget for {budget.section}, but no tensor has that `section`; "

@@ -25,6 +25,10 @@ class DType(NamedTuple):
         return self.kind in ("int", "uint")
 
     @property
+    def can_hold_quantized(self) -> bool:
+        return self.is_integer or (self.kind == "float" and self.bits == 8)
+
+    @property
     def range(self) -> tuple[int, int]:
         """The least and greatest stored integer."""
         if self.kind in ("int", "fixed"):

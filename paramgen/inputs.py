@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from paramgen.errors import Error, nearest
+from paramgen.stamps import Stamp, changed_error, is_unchanged, stamp_before_reading
 from paramgen.stream import Spans
 
 # From a path relative to the manifest's folder, with forward slashes, to the path to open.
@@ -23,20 +25,46 @@ def beside(manifest: str) -> Locate:
 
 
 class Inputs:
-    """Every file is opened by way of `find`, so `used` is what a build depends on."""
+    """Every file is opened by way of `find` or `watch`, so `stamps` has all that a job read."""
 
     def __init__(self, locate: Locate) -> None:
         self._locate = locate
-        self.used: dict[str, str] = {}
-        self.span = Spans()
+        self.used: dict[str, str] = {}  # from the manifest's name for a file to its path
+        self.stamps: dict[str, Stamp] = {}  # by path, as each file was when first opened
+        self.span = Spans(self.stamps)
 
     def find(self, name: str) -> str:
+        """The path of a file that the manifest names."""
         name = posixpath.normpath(name)
         if name not in self.used:
             path = self._locate(name)
             _check(path)
-            self.used[name] = path
+            self.used[name] = self.watch(path)
         return self.used[name]
+
+    def watch(self, path: str) -> str:
+        """Count a file among the inputs. Call this before reading it."""
+        if path not in self.stamps and os.path.isfile(path):
+            self.stamps[path] = stamp_before_reading(path)
+        return path
+
+    @contextmanager
+    def unchanged(self, paths: Iterable[str] | None = None) -> Iterator[None]:
+        """Fail if these inputs, by default all, are no longer as they were when first opened.
+
+        What was read inside could then be a mix of two versions, which also explains any error.
+        """
+        try:
+            yield
+        except Exception:
+            self._check_stamps(paths)
+            raise
+        self._check_stamps(paths)
+
+    def _check_stamps(self, paths: Iterable[str] | None) -> None:
+        for path in self.stamps if paths is None else paths:
+            if not is_unchanged(path, self.stamps[path]):
+                raise changed_error(path) from None
 
 
 def _check(path: str) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import io
 import os
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from paramgen.errors import Error
+from paramgen.locks import exclusive
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -58,18 +59,24 @@ class _File(io.BufferedWriter):
 
 
 class Staging:
-    """Files are written under temporary names, and on success moved into place in that order."""
+    """Files are written under temporary names, and on success moved into place in that order.
 
-    def __init__(self, owner: str) -> None:
-        self._owner = owner  # keeps apart the builds that share a folder
+    Two jobs with the same main output take turns, so neither sees the other's files.
+    """
+
+    def __init__(self, main_output: str) -> None:
+        self._main_output = main_output
         self._files: dict[str, BinaryIO] = {}
+        self._placed: list[str] = []
+        self._turn = ExitStack()
 
     def open(self, path: str) -> BinaryIO:
-        folder, name = os.path.split(path)
-        os.makedirs(folder or ".", exist_ok=True)
+        if os.path.isdir(path):
+            raise Error(f"{path} is a folder, so it cannot be written; nothing was written")
+        if os.path.abspath(path) in map(os.path.abspath, self._files):
+            raise Error(f"two outputs would both be {path}; give one another name")
         # The name is fixed, so that the next build replaces what a killed one left.
-        temporary = os.path.join(folder, f".{name}.{self._owner}.tmp")
-        self._files[path] = _File(temporary)
+        self._files[path] = _File(_hidden(path, f"{os.path.basename(self._main_output)}.tmp"))
         return self._files[path]
 
     def update(self, path: str, content: bytes) -> None:
@@ -80,6 +87,10 @@ class Staging:
         self.open(path).write(content)
 
     def __enter__(self) -> Staging:
+        try:
+            self._turn.enter_context(exclusive(_hidden(self._main_output, "lock")))
+        except OSError as error:
+            raise self._explained(error) from None
         return self
 
     def __exit__(
@@ -96,10 +107,9 @@ class Staging:
                     file.close()
                 with suppress(OSError):
                     os.unlink(file.name)
+            self._turn.close()
         if isinstance(failure, OSError):
-            named = failure.filename2 or failure.filename
-            place = named or next(reversed(self._files), "the output")
-            raise Error(f"{place}: {failure.strerror}; nothing was written") from None
+            raise self._explained(failure) from None
 
     def _commit(self) -> None:
         for file in self._files.values():
@@ -108,6 +118,21 @@ class Staging:
             if _is_large(path):
                 os.unlink(path)  # replacing it would make ext4 write the new file to disk now
             os.replace(file.name, path)
+            self._placed.append(path)
+
+    def _explained(self, error: OSError) -> Error:
+        place = error.filename2 or error.filename or self._main_output
+        outcome = "nothing was written"
+        if self._placed:
+            outcome = f"only {', '.join(self._placed)} could be written, so build again"
+        return Error(f"{place}: {error.strerror}; {outcome}")
+
+
+def _hidden(path: str, suffix: str) -> str:
+    """A name beside a file, in a folder that then exists."""
+    folder, name = os.path.split(path)
+    os.makedirs(folder or ".", exist_ok=True)
+    return os.path.join(folder, f".{name}.{suffix}")
 
 
 def _is_large(path: str) -> bool:

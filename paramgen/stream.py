@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import IO
 
 from paramgen.errors import Error
+from paramgen.stamps import Stamp, changed_error, is_unchanged
 
 CHUNK = 1 << 20
 _WINDOW = 1 << 16
@@ -36,7 +37,8 @@ def read_chunks(file: IO[bytes], nbytes: int, name: str) -> Iterator[bytes]:
 class Spans:
     """Ranges of files. Small neighbours share one read, since opening a file costs more."""
 
-    def __init__(self) -> None:
+    def __init__(self, stamps: Mapping[str, Stamp]) -> None:
+        self._stamps = stamps  # of the versions that the offsets belong to
         self._window = "", 0, b""
 
     def __call__(self, path: str, offset: int, nbytes: int) -> Data:
@@ -45,7 +47,10 @@ class Spans:
     def _chunks(self, path: str, offset: int, nbytes: int) -> Iterator[bytes]:
         with open(path, "rb") as file:
             file.seek(offset)
-            yield from read_chunks(file, nbytes, path)
+            for chunk in read_chunks(file, nbytes, path):
+                if not is_unchanged(file.fileno(), self._stamps[path]):
+                    raise changed_error(path)
+                yield chunk
 
     def _small(self, path: str, offset: int, nbytes: int) -> Iterator[bytes]:
         source, start, window = self._window

@@ -58,8 +58,6 @@ class Tensor:
     refusal: str = ""
     # For a tensor that a transform changed in value: the same elements before the change.
     original: Tensor | None = None
-    # Where that change came before `pad` and `layout`: the tensor that `original` lines up with.
-    unmoved: Tensor | None = None
     # For a tensor converted under `overflow: saturate`: counts the values that were clipped.
     clipped: Callable[[], int] | None = None
 
@@ -85,6 +83,7 @@ class Macro(NamedTuple):
     name: str
     text: str
     uses: tuple[str, ...] = ()
+    helium_text: str = ""  # its text on Helium, where that differs; no part of a pack's schema
 
 
 class Contents(NamedTuple):
@@ -93,6 +92,8 @@ class Contents(NamedTuple):
     tensors: list[Tensor]
     macros: tuple[Macro, ...] = ()
     notes: tuple[str, ...] = ()
+    header_checks: tuple[str, ...] = ()  # C that stops a compile which would compute wrongly
+    source_checks: tuple[str, ...] = ()  # the same, where values decide whether it is needed
 
 
 def axis_grid(shape: Shape, axis: int | None) -> Grid:

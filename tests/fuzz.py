@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["paramgen"]):
     import pkgutil
 
     import paramgen
-    from paramgen import pipeline, readers, toolchain
+    from paramgen import pipeline, readers
     from paramgen.readers.source import Source
     from paramgen.toolchain.facts import Facts
 
@@ -23,13 +23,13 @@ with atheris.instrument_imports(include=["paramgen"]):
             __import__(module.name)
 
 PATH = Path(sys.argv[1])
-toolchain.find_facts = lambda *_: Facts("little")  # a manifest must not choose what is run
 
 
 def tensors():
     if PATH.suffix != ".yaml":
         return readers.read(Source.at(str(PATH)))
-    plan = pipeline.plan_job(pipeline.Job(str(PATH)))
+    # A manifest must not choose what is run.
+    plan = pipeline.plan_job(pipeline.Job(str(PATH)), lambda *_: Facts("little"))
     return [placed.tensor for placed in plan.tensors]
 
 

@@ -71,7 +71,7 @@ def test_a_target_needs_no_compiler_for_the_c_emitter(tmp_path):
 
 
 def test_each_flash_region_gets_a_small_bin(project):
-    assert blocks("docs/targets.md", "ld")[1] in (BOARD / "mps2.ld").read_text()
+    assert blocks("docs/targets.md", "ld")[0] in (BOARD / "mps2.ld").read_text()
     project.write("tensors: [{name: w, values: [1, 2], dtype: int8, section: .qspi}]")
     project.link("int main(void) { return 0; }", "m4").rename(project.folder / "firmware.elf")
     shell(blocks("docs/targets.md", "sh")[1], project.folder)

@@ -11,15 +11,21 @@ import numpy as np
 from paramgen import arrays
 from paramgen.arrays import Array
 from paramgen.audit.model import Accuracy, Histogram
+from paramgen.dtypes import DTYPES
+from paramgen.manifest.model import Options
 from paramgen.tensor import Tensor
-from paramgen.transforms.convert import clipped, real_values
+from paramgen.transforms.convert import convert, real_values
+from paramgen.transforms.work import Work
 
 BINS = 51  # a divisor of int8's 255 steps, and odd, so that zero is in the middle of one
 _SAMPLES = 1 << 17  # about as many values of a larger tensor go into its histogram
 
 
-def measure(tensor: Tensor, original: Tensor, with_histogram: bool) -> Accuracy:
+def measure(work: Work, with_histogram: bool) -> Accuracy:
     """Compares real values. Infinities and NaNs in the source are left out."""
+    assert work.conversion is not None
+    source, count_clipped = work.conversion
+    original, tensor = _lined_up(work, real_values(source))
     step = max(1, tensor.count // _SAMPLES)
     while math.gcd(step, tensor.count) > 1:  # or it would keep to some of the channels
         step += 1
@@ -27,7 +33,7 @@ def measure(tensor: Tensor, original: Tensor, with_histogram: bool) -> Accuracy:
     ends: list[float] = []
     samples = []
     with np.errstate(all="ignore"):
-        for start, before, after in _pairs(real_values(original), real_values(tensor)):
+        for start, before, after in _pairs(original, real_values(tensor)):
             norm = _norm(before)
             if not math.isfinite(norm):
                 finite = np.isfinite(before)
@@ -45,12 +51,23 @@ def measure(tensor: Tensor, original: Tensor, with_histogram: bool) -> Accuracy:
         histogram = _histogram(np.concatenate(samples, axis=1), ends, step) if samples else None
     snr = 20 * (math.log10(signal) - math.log10(noise)) if signal and noise else math.nan
     return Accuracy(
-        original.dtype.name,
+        source.dtype.name,
         float(f"{min(worst, 1.79769e308):.6g}"),
         round(snr, 2) + 0.0 if math.isfinite(snr) else None,
-        clipped(tensor),
+        count_clipped() if count_clipped else 0,
         histogram,
     )
+
+
+def _lined_up(work: Work, original: Tensor) -> tuple[Tensor, Tensor]:
+    """The values before and after a conversion, with their elements in the same order."""
+    if work.unmoved is None:
+        return original, work.tensor
+    if work.tensor.dtype.is_integer:  # moving the wider original would cost memory
+        return original, work.unmoved
+    if work.unmoved.dtype.kind == "float" and original.dtype.kind != "float":
+        original = convert(original, DTYPES["float64"], Options())  # Winograd takes only floats
+    return work.moved_alike(original), work.tensor
 
 
 def _pairs(first: Tensor, second: Tensor) -> Iterator[tuple[int, Array, Array]]:

@@ -60,25 +60,26 @@ def account(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> F
     """Lays the arrays in `stored` out in its order, as a linker does, or else as a pack does."""
     budgets = {budget.section: budget for budget in plan.target.budget}
     arrays = {array.symbol: (owner, array) for owner, array in _owned(plan)}
-    costs: dict[str, list[Cost]] = {name: [] for name in (RODATA, *budgets) if name}
+    home = region_of(plan.target.section, plan.target)  # of the table
+    costs: dict[str, list[Cost]] = {name: [] for name in (home, *budgets) if name}
     table, names = _table_bytes(plan, packed)
-    ends = {RODATA: table + names - 4 if packed else 0}  # a pack's last word follows its data
+    ends = {home: table + names - 4 if packed else 0}  # a pack's last word follows its data
     for symbol, outcome in stored.items():
         owner, array = arrays[symbol]
         region = region_of(array.section, plan.target)
         cost = Cost(owner, array, 0, 0)
         if not outcome.same_as:
-            run = RODATA if packed else region
+            run = home if packed else region
             end = ends.get(run, 0)
             gap = -end % sections.alignment(array, plan.facts) + sections.padding(array, plan.facts)
             cost = Cost(owner, array, array.tensor.nbytes, gap)
             ends[run] = end + cost.nbytes + gap
         costs.setdefault(region, []).append(cost)
-    before_table = -ends[RODATA] % 4 if table and not plan.facts.avr else 0
+    before_table = -ends[home] % 4 if table and not plan.facts.avr else 0
     regions = []
     for name, each in costs.items():
         padding = sum(cost.padding for cost in each)
-        extra = (table, names, padding + before_table) if name == RODATA else (0, 0, padding)
+        extra = (table, names, padding + before_table) if name == home else (0, 0, padding)
         if each or any(extra) or name in budgets:
             regions.append(Region(name, each, *extra, budgets.get(name)))
     everything = [cost for region in regions for cost in region.costs]

@@ -53,6 +53,7 @@ class Section(NamedTuple):
     size: int
     offset: int | None  # in the file; None if its bytes are not there
     writable: bool
+    executable: bool
 
 
 class Segment(NamedTuple):
@@ -177,4 +178,6 @@ def _takes_memory(section: Any) -> bool:
 def _section(section: Any) -> Section:
     offset = None if section["sh_type"] == "SHT_NOBITS" else section["sh_offset"]
     writable = bool(section["sh_flags"] & SH_FLAGS.SHF_WRITE)
-    return Section(section.name, section["sh_addr"], section["sh_size"], offset, writable)
+    executable = bool(section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR)
+    address, size = section["sh_addr"], section["sh_size"]
+    return Section(section.name, address, size, offset, writable, executable)

@@ -1,7 +1,7 @@
 """Whether an array of a linked image lies where the manifest asks, and outside RAM.
 
 An ELF file has no memory map. What is RAM follows from load addresses and from where the
-program's variables are, unless a budget's `origin` says that an address is flash.
+program's variables are, unless a budget's `origin` says that an address is meant.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from paramgen.manifest.model import Budget, Target
 _VARIABLES = (".data", ".bss", ".sdata", ".sbss")
 _COMMON = (RODATA, ".text", "rodata", "text")  # Zephyr's have no dot
 _MERGED = (*_COMMON, ".progmem", ".srodata")  # what ordinary scripts gather into those
+_HOSTED = (".interp", ".dynamic", ".note.ABI-tag")  # of a program that an operating system loads
 _PAGE, _NEAR, _SAME_CHIP = 4096, 256, 1 << 20
 
 
@@ -41,11 +42,13 @@ class Memory:
             and region.origin is not None
             and 0 <= at.address - region.origin <= region.size - at.size
         )
-        if how := self._in_ram(at.address, section, inside):
+        # A section's own `origin` says that its place is meant, whatever memory that is.
+        is_meant = inside and bool((region and region.section) or section.name not in _VARIABLES)
+        if not is_meant and (how := self._in_ram(at.address, section)):
             yield (
                 "ram",
                 f"{how}; make the linker script put {asked or RODATA} in flash or, if that "
-                "address is flash, give its `origin` in `budget`",
+                f"address is meant, give {asked or RODATA} an `origin` in `budget`",
             )
         elif region and region.origin is not None and not inside:
             cure = "correct the linker script or the `origin`"
@@ -63,6 +66,13 @@ class Memory:
                 f"asks for section {asked}, but is at {where}; build again, or give {asked} an "
                 "output section in the linker script, or an `origin` in `budget`",
             )
+        elif asked and not inside and self._is_orphan(section, asked, align):
+            yield (
+                "orphan",
+                f"is at {where}, right beside the program in internal flash, as happens when the "
+                f"linker script lacks {asked}; add it there or, if this place is meant, give "
+                f"{asked} an `origin` in `budget`",
+            )
         if at.address % align:
             yield (
                 "alignment",
@@ -75,9 +85,7 @@ class Memory:
         name = region_of(asked, self._target)
         return next((each for each in self._target.budget if each.section in (None, name)), None)
 
-    def _in_ram(self, address: int, section: Section, is_flash: bool) -> str | None:
-        if is_flash and section.name not in _VARIABLES:
-            return None
+    def _in_ram(self, address: int, section: Section) -> str | None:
         where = f"{address:#x} in {section.name}"
         segment = self._image.segment_at(address)
         if segment and _is_copied(self._image, segment):
@@ -95,6 +103,23 @@ class Memory:
         if section.name in _COMMON:
             return not asked.startswith(_MERGED)
         return any(each.name == asked for each in self._image.sections)
+
+    def _is_orphan(self, section: Section, asked: str, align: int) -> bool:
+        """A linker puts a section that its script lacks beside the code and the constants."""
+        sections = sorted(self._image.sections, key=lambda each: each.address)
+        if section.name != asked or section.executable or asked.startswith(_MERGED):
+            return False
+        if any(each.name in _HOSTED for each in sections):
+            return False
+        adjoining: list[Section] = []
+        for each in sections:
+            gap = each.address - adjoining[-1].address - adjoining[-1].size if adjoining else 0
+            if gap > max(_NEAR, align):
+                if section in adjoining:
+                    break
+                adjoining = []
+            adjoining.append(each)
+        return any(each.executable or each.name in _COMMON for each in adjoining)
 
 
 def _is_copied(image: Image, segment: Segment) -> bool:

@@ -8,14 +8,15 @@ from dataclasses import replace
 
 from paramgen.audit.flash import RODATA, Region, account
 from paramgen.audit.model import Accuracy, Report, TargetReport, TensorReport, Usage
-from paramgen.audit.planning import ask_compiler, plan_with
 from paramgen.emitters.index import build_index
 from paramgen.emitters.pieces import Pieces, Progress
 from paramgen.errors import blame
-from paramgen.manifest import choose_target, read_manifest
-from paramgen.pipeline import Job
+from paramgen.manifest import read_manifest
+from paramgen.manifest.model import Target
+from paramgen.pipeline import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.stream import Chunk
+from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
 
 
@@ -25,23 +26,33 @@ def covers_all(job: Job) -> bool:
 
 
 def plan_targets(job: Job) -> list[Plan]:
-    manifest, plans = read_manifest(job.manifest), []
-    chosen = manifest.targets.values() if covers_all(job) else [choose_target(manifest, job.target)]
-    for target in chosen:
-        facts = ask_compiler(job, target)
-        plan = plan_with(job, manifest, target, facts or Facts(target.byteorder or "little"))
-        if facts is None:
-            assumed = f"32-bit and {plan.facts.byteorder}-endian"
-            note = f"no compiler could be asked, so the target is taken to be {assumed}"
-            plan = plan._replace(notes=(*plan.notes, note))
-        plans.append(plan)
-    return plans
+    names = read_manifest(job.manifest).targets if covers_all(job) else [job.target]
+    return [_plan(job._replace(target=name)) for name in names]
+
+
+def _plan(job: Job) -> Plan:
+    notes = []
+
+    def find(target: Target, given: Toolchain) -> Facts:
+        if facts := facts_if_askable(target, given):
+            return facts
+        facts = Facts(target.byteorder or "little")
+        assumed = f"32-bit and {facts.byteorder}-endian"
+        notes.append(f"no compiler could be asked, so the target is taken to be {assumed}")
+        return facts
+
+    plan = plan_job(job, find)
+    return plan._replace(notes=(*plan.notes, *notes))
 
 
 def make_report(
     plans: Sequence[Plan], histograms: bool = False, progress: Progress | None = None
 ) -> Report:
-    return Report(plans[0].name, [_target(plan, histograms, progress) for plan in plans])
+    targets = []
+    for plan in plans:
+        with plan.inputs.unchanged():
+            targets.append(_target(plan, histograms, progress))
+    return Report(plans[0].name, targets)
 
 
 def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetReport:
@@ -85,14 +96,13 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:
     """`chunks` are the tensor's bytes if they are being made anyway, which saves a conversion."""
-    tensor = placed.tensor
-    if tensor.original is None:
+    if placed.work.conversion is None:
         return None
     from paramgen.audit.accuracy import measure
 
     with blame(placed.at):
-        made = tensor if chunks is None else replace(tensor, data=lambda: chunks)
-        return measure(tensor.unmoved or made, tensor.original, histograms)
+        made = placed.tensor if chunks is None else replace(placed.tensor, data=lambda: chunks)
+        return measure(placed.work._replace(tensor=made), histograms)
 
 
 def _usage(region: Region) -> Usage:

@@ -11,23 +11,25 @@ from zlib_ng.zlib_ng import crc32
 
 from paramgen.audit.image import Image, Machine, Symbol
 from paramgen.audit.memory import Memory
-from paramgen.audit.planning import ask_compiler, plan_with
 from paramgen.emitters.index import build_index
 from paramgen.emitters.pieces import Pieces, Progress, Stored, final_bytes
 from paramgen.errors import Error
-from paramgen.manifest import choose_target, read_manifest
-from paramgen.manifest.model import Manifest, Target
-from paramgen.pipeline import Job, check_ours, stage_depfile
+from paramgen.manifest import read_manifest
+from paramgen.manifest.model import Target
+from paramgen.pipeline import Job, check_replaceable, plan_job, writing
 from paramgen.plan.model import Placed, Plan
-from paramgen.staging import Staging
+from paramgen.stamps import stamp_before_reading
 from paramgen.stream import CHUNK, Chunk
+from paramgen.toolchain import Toolchain, elf, facts_if_askable
 from paramgen.toolchain.facts import Facts
 
 _TABLE = "the lookup table"
+_PASSED = b"verified\n"  # the contents of a stamp
 
 
 class Verified(NamedTuple):
     plan: Plan
+    target: str  # what the image is for, in words
     found: Mapping[str, Symbol]  # the arrays that were checked, by symbol
     has_table: bool
     notes: Sequence[str] = ()  # what could not be checked
@@ -47,38 +49,62 @@ def verify(
     progress: Progress | None = None,
 ) -> Verified:
     """Raises an error unless the image passes. Only then is there a stamp."""
-    manifest = read_manifest(job.manifest)
-    target = choose_target(manifest, job.target)
-    if target.packs == "only":
-        raise Error(
-            "with `packs: only` no tensor is linked, so there is nothing to check in an image; "
-            "`paramgen inspect` reads the pack",
-            target.at["packs"],
-        )
+    if stamp:
+        _remove_stamp(stamp)
+    image_stamp = stamp_before_reading(path)
     with open(path, "rb") as file:
         image = Image(path, file)
-        facts, notes = _facts(job, manifest, target, image)
-        plan = plan_with(job, manifest, target, facts)
-        with_image = plan._replace(inputs={**plan.inputs, "": path})
-        if stamp:
-            check_ours(job, with_image, {"": stamp})
-            with suppress(FileNotFoundError):
-                os.unlink(stamp)
-        check = _Check(plan, image)
-        if faults := check.faults(progress):
-            raise _failure(faults, image, _other_target(job, manifest, plan, image, faults))
+        plan, notes = _plan(job, image)
+        plan.inputs.stamps[path] = image_stamp
+        check_replaceable(plan.inputs, filter(None, [stamp]))
+        with plan.inputs.unchanged():
+            check = _Check(plan, image)
+            if faults := check.faults(progress):
+                raise _failure(faults, image, _other_target(job, plan, image, faults))
     if stamp:
-        with Staging(plan.stem) as staging:
-            stage_depfile(staging, depfile, [stamp], job, with_image)
-            staging.open(stamp).write(b"verified\n")
-    return Verified(plan, check.found, check.index is not None, [*notes, *check.unchecked()])
+        with writing(plan.inputs, [stamp], depfile) as staging:
+            staging.open(stamp).write(_PASSED)
+    notes += check.unchecked()
+    return Verified(plan, _described(plan, image), check.found, check.index is not None, notes)
 
 
-def _facts(job: Job, manifest: Manifest, target: Target, image: Image) -> tuple[Facts, list[str]]:
-    """The target's facts, which the image must agree with, or else the image's own."""
-    # A sole target with no compiler is whatever a build system made of it.
-    named = any(job.toolchain) or target.compiler or len(manifest.targets) > 1
-    facts = ask_compiler(job, target) if named else None
+def _remove_stamp(path: str) -> None:
+    """An earlier pass must not outlive a failure. Any other file is left to be refused."""
+    with suppress(OSError):
+        with open(path, "rb") as file:
+            is_stamp = file.read(len(_PASSED) + 1) == _PASSED
+        if is_stamp:
+            os.unlink(path)
+
+
+def _plan(job: Job, image: Image) -> tuple[Plan, list[str]]:
+    """The plan for the target's facts, which the image must agree with, or else for the image's."""
+    notes = []
+    is_sole_target = len(read_manifest(job.manifest).targets) == 1
+
+    def find(target: Target, given: Toolchain) -> Facts:
+        if target.packs == "only":
+            raise Error(
+                "with `packs: only` no tensor is linked, so there is nothing to check in an image; "
+                "`paramgen inspect` reads the pack",
+                target.at["packs"],
+            )
+        # A sole target with no compiler is whatever a build system made of it.
+        is_named = any(given) or target.compiler or not is_sole_target
+        facts = facts_if_askable(target, given) if is_named else None
+        _check_machine(target, facts, image)
+        if facts and facts.abi:
+            return facts
+        if target.compiler:
+            notes.append(
+                f"the compiler could not be asked, so the target is taken to be {image.machine}"
+            )
+        return image.machine.facts()
+
+    return plan_job(job, find), notes
+
+
+def _check_machine(target: Target, facts: Facts | None, image: Image) -> None:
     wanted: object = None
     if facts and facts.abi and Machine.of(facts.abi.header) != image.machine:
         wanted = Machine.of(facts.abi.header)
@@ -92,10 +118,12 @@ def _facts(job: Job, manifest: Manifest, target: Target, image: Image) -> tuple[
             f"{target.name!r} is {wanted}; choose the right one with -t",
             image.at,
         )
-    if facts and facts.abi:
-        return facts, []
-    note = f"the compiler could not be asked, so the target is taken to be {image.machine}"
-    return image.machine.facts(), [note] if target.compiler else []
+
+
+def _described(plan: Plan, image: Image) -> str:
+    """A manifest with no targets has one called `host`, whatever it was built for."""
+    is_misnamed = plan.target.name == "host" and not elf.is_this_machine(image.machine.number)
+    return str(image.machine) if is_misnamed else plan.target.name
 
 
 class _Check:
@@ -183,7 +211,7 @@ class _Check:
         index = self.index
         if not (index and self._words_at):
             return
-        yield from self._memory.problems(self._words_at, None, 1)
+        yield from self._memory.problems(self._words_at, self._plan.target.section, 1)
         cure = f"compile {self._plan.stem}.c again"
         sizes = self._packed([len(index.words), *index.sizes])
         if self._image.read(*self._words_at) != self._packed(index.with_checksums(stored)) or (
@@ -224,17 +252,14 @@ def _difference(image: Image, address: int, chunks: Iterable[Chunk]) -> tuple[in
     return (first, bits) if bits else None
 
 
-def _other_target(
-    job: Job, manifest: Manifest, plan: Plan, image: Image, faults: Sequence[_Fault]
-) -> str | None:
+def _other_target(job: Job, plan: Plan, image: Image, faults: Sequence[_Fault]) -> str | None:
     """Of an image with the wrong bytes: the target, if any, for which it passes."""
     if any(fault.kind in ("size", "stale") for fault in faults):
-        for other in manifest.targets.values():
+        for name in read_manifest(job.manifest).targets:
             with suppress(Error):
-                if other is not plan.target and other.packs != "only":
-                    facts, _ = _facts(Job(job.manifest), manifest, other, image)
-                    if not _Check(plan_with(job, manifest, other, facts), image).faults():
-                        return other.name
+                other = job._replace(target=name, toolchain=Toolchain())
+                if name != plan.target.name and not _Check(_plan(other, image)[0], image).faults():
+                    return name
     return None
 
 

@@ -26,14 +26,13 @@ def add_job_arguments(
     group.add_argument(
         "--probe", metavar="OBJECT", help="take the target's facts from this compiled probe"
     )
-    group.add_argument(
-        "--input",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "PATH"),
-        help="where the file that the manifest calls NAME really is",
-    )
+    for option, about in {
+        "--input": "where the file that the manifest calls NAME really is",
+        "--optional-input": "the same, for a file that the manifest need not read",
+    }.items():
+        group.add_argument(
+            option, nargs=2, action="append", default=[], metavar=("NAME", "PATH"), help=about
+        )
     group.add_argument(
         "--declared-in",
         metavar="ATTRIBUTE",
@@ -48,7 +47,11 @@ def add_job_arguments(
 
 
 def job_of(args: argparse.Namespace) -> Job:
-    given = {posixpath.normpath(name): path for name, path in args.input}
+    typed: dict[str, str] = {}
+    for name, path in args.input:
+        if typed.setdefault(_normal(name), path) != path:
+            raise Error(f"--input gives {name!r} two places; keep one")
+    given = {_normal(name): path for name, path in args.optional_input} | typed
     default = beside(args.manifest)
 
     def locate(name: str) -> str:
@@ -58,7 +61,15 @@ def job_of(args: argparse.Namespace) -> Job:
             raise Error(f'the manifest reads "{name}"; add it to {args.declared_in}{other}')
         return str(given.get(name) or default(name))
 
-    return Job(args.manifest, args.target, Toolchain(tuple(args.cc), args.probe), locate)
+    # With --declared-in, a mistyped name shows as a file that was not given.
+    redirected = () if args.declared_in else tuple(typed)
+    return Job(
+        args.manifest, args.target, Toolchain(tuple(args.cc), args.probe), locate, redirected
+    )
+
+
+def _normal(name: str) -> str:
+    return posixpath.normpath(name.replace("\\", "/"))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from paramgen.audit.model import Change, Report, TargetReport, TensorReport, Usa
 from paramgen.audit.report import covers_all, make_report, plan_targets
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table, printable
-from paramgen.pipeline import check_ours
+from paramgen.pipeline import check_replaceable
 from paramgen.staging import Staging
 from paramgen.tensor import show_shape
 
@@ -29,8 +29,9 @@ def run(args: argparse.Namespace) -> int:
     job = job_of(args)
     plans = plan_targets(job)
     for plan in plans if args.html else ():
-        earlier = {"": args.against} if args.against else {}
-        check_ours(job, plan._replace(inputs={**plan.inputs, **earlier}), {"": args.html})
+        if args.against:
+            plan.inputs.watch(args.against)
+        check_replaceable(plan.inputs, [args.html])
     with progress() as show:
         report = make_report(plans, bool(args.html), show)
     if args.against:
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     if args.html:
         from paramgen.audit.page import page
 
-        with Staging(plans[0].stem) as staging:
+        with Staging(args.html) as staging:
             staging.open(args.html).write(page(report).encode(errors="replace"))
         print(f"{report.name}: report -> {args.html}")
     elif args.json:

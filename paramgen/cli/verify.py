@@ -55,4 +55,4 @@ def _summary(verified: Verified) -> Iterator[str]:
     tensors = f"{count - len(dropped):,} of {count:,} tensor{'s' * (count != 1)}"
     nbytes = sum(at.size for at in set(found.values()))
     table = " and the lookup table" * verified.has_table
-    yield f"verified {tensors} ({nbytes:,} bytes){table} for {plan.target.name}"
+    yield f"verified {tensors} ({nbytes:,} bytes){table} for {verified.target}"

@@ -10,16 +10,9 @@ from zlib_ng.zlib_ng import crc32
 
 from paramgen.emitters import ctext, sections
 from paramgen.emitters.pieces import Piece
-from paramgen.errors import Error
 from paramgen.plan.model import Placed, Plan
 from paramgen.toolchain import elf
 from paramgen.toolchain.facts import Facts
-
-_PRELUDE = """
-#define GLUE_(a, b) a##b
-#define GLUE(a, b) GLUE_(a, b)
-#define LABEL(name) GLUE(__USER_LABEL_PREFIX__, name)
-"""
 
 # Only newer assemblers can have several sections of one name, or keep one from the collector.
 _ELF_PRELUDE = """
@@ -39,8 +32,7 @@ def emit(
     plan: Plan, pieces: Iterable[Piece], out: BinaryIO, data: BinaryIO, data_path: str | None = None
 ) -> None:
     facts = plan.facts
-    if facts.format is None:
-        raise Error("this compiler's objects are not ELF, COFF or Mach-O; use the `c` emitter")
+    sections.check_format(facts)
     binary = _quoted((data_path or f"{plan.stem}_data.bin").encode())
     offsets: dict[str, int] = {}
     groups: dict[str, list[Placed]] = {}
@@ -54,7 +46,7 @@ def emit(
     lines = [
         ctext.comment(f"{ctext.NOTICE} The data of {plan.stem}."),
         "/* Assemble it through the C compiler, with -Wa,-I and this file's folder. */",
-        _PRELUDE + (_ELF_PRELUDE if facts.abi else ""),
+        _ELF_PRELUDE if facts.abi else "",
         "/* Compiler caches do not look into the binary file, so its CRC-32 is here. */",
         f"    .set {'L' if facts.format == 'macho' else '.L'}checksum, 0x{crc:08X}",
     ]
@@ -69,6 +61,8 @@ def emit(
         # Mach-O would give an empty array's label to the array after it.
         if sections.padding(placed, facts) or (facts.format == "macho" and not nbytes):
             lines.append("    .byte 0")
+        if placed.keep:
+            lines += _anchor(facts.label_prefix + placed.symbol, facts)
     out.write("\n".join([*lines, "", *_ending(facts), ""]).encode())
 
 
@@ -93,8 +87,18 @@ def _section(placed: Placed, number: int, facts: Facts) -> Iterator[str]:
             yield plain
 
 
+def _anchor(label: str, facts: Facts) -> Iterator[str]:
+    """Where no flag keeps a section, one that the linker never drops refers to it."""
+    if facts.format == "coff":
+        yield f'    .section ".vectors$paramgen_keep", "dr"\n    .rva {label}'
+    elif facts.format == "elf":
+        yield f".if {'1' if facts.avr else '.Lmodern == 0'}"
+        yield f'    .section "{sections.ANCHOR}", "", %note'
+        yield f"    .reloc ., BFD_RELOC_NONE, {label}\n.endif"
+
+
 def _label(placed: Placed, facts: Facts) -> Iterator[str]:
-    label = f"LABEL({placed.symbol})"
+    label = facts.label_prefix + placed.symbol
     yield f"    .globl {label}"
     if facts.format == "elf":
         yield f"    .type {label}, %object\n    .size {label}, {placed.tensor.nbytes}"

@@ -5,7 +5,6 @@ Floats are hexadecimal, which no compiler can round differently.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import BinaryIO
@@ -14,7 +13,7 @@ import numpy as np
 
 from paramgen.arrays import Array
 from paramgen.dtypes import DType
-from paramgen.emitters import ctext, literals, sections
+from paramgen.emitters import ctext, literals
 from paramgen.emitters.pieces import Piece, final_bytes
 from paramgen.plan.model import Placed, Plan
 from paramgen.stream import Chunk
@@ -43,8 +42,7 @@ _NEEDS_INFINITY = b"""#ifndef PARAMGEN_INFINITY
 
 
 def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
-    with open(os.path.join(os.path.dirname(__file__), "placement.h")) as file:
-        placement = file.read()
+    placement = ctext.placement_macros()
     notice = ctext.comment(f"{ctext.NOTICE} The data of {plan.stem}.")
     out.write("\n".join([notice, ctext.guards(plan), placement, ctext.C_LINKAGE]).encode())
     tensors = {placed.symbol for placed in plan.tensors}
@@ -67,6 +65,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
             chunks = final_bytes(placed, plan)
         out.writelines(_definition(placed, plan, declarator, chunks))
         out.write(b"#endif\n" if same_as else b"")
+        out.write(f"PARAMGEN_ANCHOR({_stored(placed, plan)})\n".encode() * placed.keep)
     if ctext.may_be_avr(plan):
         out.write("\n".join(["", "#ifdef __AVR__", *_avr_symbols(plan), "#endif\n"]).encode())
     out.write(f"\n{ctext.END_C_LINKAGE}".encode())
@@ -105,9 +104,7 @@ def _definition(
     placed: Placed, plan: Plan, declarator: str, chunks: Iterable[Chunk]
 ) -> Iterator[bytes]:
     dtype = placed.tensor.dtype
-    where = f"PARAMGEN_RODATA({placed.symbol})"
-    if placed.section:
-        where = f'PARAMGEN_SECTION("{placed.section}", "{sections.macho_section(placed.section)}")'
+    where = ctext.placement(placed.symbol, placed.section)
     if dtype.mantissa == 52:
         yield (_NEEDS_DOUBLE % placed.symbol).encode()
     attributes = f"PARAMGEN_ALIGN({placed.align}) {where}{' PARAMGEN_KEEP' * placed.keep}"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator
 
+from paramgen.emitters.sections import macho_section
 from paramgen.plan.model import Placed, Plan
 from paramgen.tensor import show_shape
 
@@ -56,6 +58,19 @@ def guards(plan: Plan) -> str:
 #endif
 #endif
 {"" if may_be_avr(plan) else not_avr}"""
+
+
+def placement_macros() -> str:
+    """Each compiler's spelling of alignment, section and `keep`."""
+    with open(os.path.join(os.path.dirname(__file__), "placement.h")) as file:
+        return file.read()
+
+
+def placement(symbol: str, section: str | None) -> str:
+    """The attribute that puts an array in the section asked for, or in one of its own."""
+    if section:
+        return f'PARAMGEN_SECTION("{section}", "{macho_section(section)}")'
+    return f"PARAMGEN_RODATA({symbol})"
 
 
 def is_value(suffix: str) -> bool:

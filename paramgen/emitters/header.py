@@ -8,6 +8,7 @@ from functools import partial
 from paramgen.emitters import ctext
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.names import size_macros
+from paramgen.tensor import Macro
 
 TVM_LOOKUP = """int32_t _lookup_linked_param(void *args, int *type_codes, int num_args, void *ret,
                              int *ret_type_code, void *handle)"""
@@ -31,8 +32,16 @@ def header(plan: Plan) -> str:
         if not target.packs:
             lines += ctext.declarations(placed, plan, partial(_length, placed))
     if plan.macros:
-        lines += ["", *(f"#define {name} {text}" for name, text in plan.macros)]
-    return "\n".join([*lines, "", ctext.END_C_LINKAGE, "#endif\n"])
+        lines += ["", *(_definition(macro) for macro in plan.macros)]
+    return "\n".join([*lines, "", ctext.END_C_LINKAGE, *plan.header_checks, "#endif\n"])
+
+
+def _definition(macro: Macro) -> str:
+    plain = f"#define {macro.name} {macro.text}"
+    if not macro.helium_text:
+        return plain
+    helium = f"#define {macro.name} {macro.helium_text}"
+    return f"#ifdef __ARM_FEATURE_MVE\n{helium}\n#else\n{plain}\n#endif"
 
 
 def table_declarations(plan: Plan) -> Iterator[str]:
@@ -73,5 +82,5 @@ def schema(plan: Plan) -> int:
             ascii((tensor.name, tensor.dtype.name, placed.align, layout, tensor.axis, parts))
         )
         lines += sorted(_macros(placed, number))
-    lines += map(ascii, plan.macros)
+    lines += (ascii((macro.name, macro.text)) for macro in plan.macros)
     return int.from_bytes(sha256("\n".join(lines).encode()).digest()[:4], "big")

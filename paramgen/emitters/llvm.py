@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -24,8 +25,9 @@ _FLOATS = {7: "bfloat", 10: "half", 23: "float", 52: "double"}  # by fraction bi
 
 def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     facts = plan.facts
-    if facts.avr or facts.format is None:
-        raise Error("the `llvm` emitter does not serve this target; use `object`, `asm` or `c`")
+    sections.check_format(facts)
+    if facts.avr:
+        raise Error("the `llvm` emitter does not serve AVR; use `object`, `asm` or `c`")
     out.write(f'; {ctext.NOTICE}\nsource_filename = "paramgen"\n'.encode())
     out.writelines(_module_facts(facts))
     kept = []
@@ -50,10 +52,11 @@ def _module_facts(facts: Facts) -> list[bytes]:
     with TemporaryDirectory() as folder:
         module = run_compiler(facts.command, folder, "-g0", "-S", "-emit-llvm", PROBE)
     lines = module.splitlines(keepends=True)
-    flags = [line for line in lines if line.startswith(b"!llvm.module.flags")]
-    numbers = flags[0].partition(b"{")[2].strip().strip(b"}").split(b", ") if flags else []
-    starts = (b"target ", *(number + b" =" for number in numbers))
-    return [line for line in lines if line.startswith(starts)] + flags
+    nodes = {line.partition(b" =")[0]: line for line in lines if line.startswith(b"!")}
+    needed = [name for name in nodes if name == b"!llvm.module.flags"]
+    for name in needed:  # the list grows, since a flag may refer to further nodes
+        needed += (used for used in re.findall(rb"!\d+", nodes[name]) if used not in needed)
+    return [line for line in lines if line.startswith(b"target ")] + [nodes[n] for n in needed]
 
 
 def _scalar(dtype: DType) -> str:

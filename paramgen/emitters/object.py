@@ -24,6 +24,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
 
 def _assemble(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     """COFF and Mach-O are left to the target's own assembler."""
+    sections.check_format(plan.facts)
     if not plan.facts.command:
         raise Error(
             "this target's objects are not ELF; give its compiler, or use the `asm` emitter"
@@ -51,6 +52,7 @@ def _write_elf(plan: Plan, abi: elf.Abi, pieces: Iterable[Piece], out: BinaryIO)
     table = [elf.Section()]
     symbols, numbers = [structs.symbol(0, 0, 0, 0)], [0]
     section_of: dict[str, int] = {}
+    anchors = []  # relocations that change nothing, each naming a symbol to be kept
     offset = out.write(bytes(structs.header.size))
 
     def add(name: str, section: elf.Section, content: bytes) -> None:
@@ -74,11 +76,20 @@ def _write_elf(plan: Plan, abi: elf.Abi, pieces: Iterable[Piece], out: BinaryIO)
         number = section_of[(same_as or placed).symbol]
         short = number if number < elf.LORESERVE else elf.XINDEX
         size = placed.tensor.nbytes
+        if placed.keep and facts.avr:
+            anchors.append(structs.empty_relocation(len(symbols)))
         symbols.append(structs.symbol(names.add(placed.symbol), size, elf.GLOBAL_OBJECT, short))
         numbers.append(number if short == elf.XINDEX else 0)
 
     for name_text, section, content in abi.sections:
         add(name_text, section, content)
+    if anchors:
+        add(sections.ANCHOR, elf.Section(type=elf.NOTE, addralign=1), b"")
+        size, note = len(anchors[0]), len(table) - 1
+        relocations = elf.Section(
+            type=elf.RELA, link=note + 2, info=note, addralign=4, entsize=size
+        )
+        add(f".rela{sections.ANCHOR}", relocations, b"".join(anchors))
     symtab, extended = len(table), any(numbers)
     strtab = symtab + 1 + extended
     symtab_section = elf.Section(

@@ -38,6 +38,27 @@
 #endif
 #endif
 
+/* Many a GCC lacks `retain`. For those, an empty section that the linker always keeps refers to
+ * the array. Before binutils 2.36 only notes were such sections, and on Windows .vectors is one. */
+#define PARAMGEN_TEXT(symbol) #symbol
+#if defined(__GNUC__) && !defined(__clang__) && defined(__ELF__)
+#define PARAMGEN_ANCHOR(symbol)                                    \
+    __asm__(".if .gasversion. >= 23600\n"                          \
+            ".pushsection .rodata.paramgen_keep, \"aR\"\n"         \
+            ".else\n"                                              \
+            ".pushsection .note.paramgen_keep, \"\", %note\n"      \
+            ".endif\n"                                             \
+            ".reloc ., BFD_RELOC_NONE, " PARAMGEN_TEXT(symbol) "\n" \
+            ".popsection");
+#elif defined(__GNUC__) && defined(__MINGW32__)
+#define PARAMGEN_LABEL(prefix, symbol) PARAMGEN_TEXT(prefix) PARAMGEN_TEXT(symbol)
+#define PARAMGEN_ANCHOR(symbol)                           \
+    __asm__(".section .vectors$paramgen_keep, \"dr\"\n"   \
+            ".rva " PARAMGEN_LABEL(__USER_LABEL_PREFIX__, symbol) "\n.text");
+#else
+#define PARAMGEN_ANCHOR(symbol)
+#endif
+
 #if defined(__GNUC__) && (defined(__ELF__) || defined(__MINGW32__))
 #define PARAMGEN_ALIAS(symbol) __attribute__((alias(#symbol)))
 #define PARAMGEN_SAME_AS(symbol) PARAMGEN_ALIAS(symbol)

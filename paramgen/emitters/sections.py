@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
+from paramgen.errors import Error
 from paramgen.plan.model import Placed
 from paramgen.toolchain.facts import Facts
+
+ANCHOR = ".note.paramgen_keep"  # refers to the arrays with `keep`, for linkers with no flag for it
+
+
+def check_format(facts: Facts) -> None:
+    if facts.format is None:
+        raise Error("this compiler's objects are not ELF, COFF or Mach-O; use the `c` emitter")
 
 
 def section_name(placed: Placed, facts: Facts) -> str:

@@ -10,19 +10,39 @@ from paramgen.emitters.index import Index, build_index
 from paramgen.emitters.pieces import Stored
 from paramgen.plan.model import Plan
 
+_NEEDS_FIXED_ADDRESSES = """\
+/* The table holds addresses. An operating system corrects those as it loads a program. */
+#if defined(__ARM_ROPI) || defined(__ROPI__) || defined(__APCS_ROPI)
+#error "the lookup table would be wrong once a ROPI image moves: use `lookup: none`, or a pack"
+#elif defined(__PIC__) && defined(__ELF__) && !defined(__unix__) && !defined(__linux__) && \\
+    !defined(PARAMGEN_LOADER_RELOCATES)
+#error "with -fpic the lookup table would lie in RAM: use `lookup: none`, or a pack"
+#error "if your loader relocates .data.rel.ro, define PARAMGEN_LOADER_RELOCATES instead"
+#endif
+"""
+_WITH_ADDRESSES = """#ifdef __PIC__ /* the loader must be able to write the addresses */
+#define PARAMGEN_TABLE_SECTION
+#else
+#define PARAMGEN_TABLE_SECTION %s
+#endif
+"""
+
 
 def table(plan: Plan, stored: Mapping[str, Stored]) -> str:
     lines = [
         ctext.comment(f"{ctext.NOTICE} The lookup table of {plan.stem}."),
         ctext.guards(plan),
+        *plan.source_checks,
     ]
     if not plan.has_table:
         return "\n".join([*lines, "/* The manifest asks for none. */\n"])
     # The header is not included: its macros would take longer to read than all of this file.
-    lines += [ctext.C_LINKAGE, *table_declarations(plan)]
+    lines += [_NEEDS_FIXED_ADDRESSES, ctext.C_LINKAGE, *table_declarations(plan)]
     for placed in plan.tensors:
         lines += ctext.declarations(placed, plan, lambda _: "")
     lines.append(ctext.END_C_LINKAGE)
+    if section := plan.target.section:
+        lines += [ctext.placement_macros(), _WITH_ADDRESSES % ctext.placement("", section)]
     index = build_index(plan)
     lines += _index(plan, index, index.with_checksums(stored))
     lines += _addresses(plan, index)
@@ -38,7 +58,8 @@ def _rows(words: Sequence[int]) -> Iterator[str]:
 
 def _index(plan: Plan, index: Index, words: list[int]) -> Iterator[str]:
     name = f"paramgen_index_{plan.name}"
-    yield f"PARAMGEN_RODATA({name})\nstatic const uint32_t {name}[{len(words)}] = {{"
+    yield ctext.placement(name, plan.target.section)
+    yield f"static const uint32_t {name}[{len(words)}] = {{"
     yield "    /* Where each record is, then the names' hash table. */"
     yield from _rows(words[: index.starts[0]])
     ends = [*index.starts[1:], len(words)]
@@ -60,9 +81,10 @@ def _addresses(plan: Plan, index: Index) -> Iterator[str]:
         yield f"    default: return PARAMGEN_ADDRESS({words});\n    }}\n}}\n"
         yield f"PARAMGEN_NEAR({plan.table}) const paramgen_table {plan.table} = {{"
         yield f"    {sizes}, {addresses}\n}};\n#else"
-    yield f"static const void *const {addresses}[{len(index.rows)}] = {{"
+    where = "PARAMGEN_TABLE_SECTION " if plan.target.section else ""
+    yield f"{where}static const void *const {addresses}[{len(index.rows)}] = {{"
     yield from (f"    {row.symbol}," for row in index.rows)
-    yield f"}};\n\nconst paramgen_table {plan.table} = {{\n    {sizes},"
+    yield f"}};\n\n{where}const paramgen_table {plan.table} = {{\n    {sizes},"
     yield f"    {words}, {addresses}, NULL, NULL, NULL, NULL, NULL, 0, 0\n}};"
     yield "#endif\n" if ctext.may_be_avr(plan) else ""
 

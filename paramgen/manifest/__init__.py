@@ -8,7 +8,6 @@ from paramgen import limits
 from paramgen.errors import Error, nearest
 from paramgen.manifest import syntax
 from paramgen.manifest.model import Manifest, Target
-from paramgen.manifest.schema import MANIFEST
 
 
 def read_manifest(path: str) -> Manifest:
@@ -17,6 +16,8 @@ def read_manifest(path: str) -> Manifest:
             content = file.read(limits.YAML_BYTES + 1)
     except OSError as error:
         raise Error(f"cannot read the manifest {path}: {error.strerror}") from None
+    from paramgen.manifest.schema import MANIFEST
+
     manifest: Manifest = MANIFEST.read(syntax.parse(content, path), os.path.basename(path))
     return manifest
 

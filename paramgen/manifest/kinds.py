@@ -6,9 +6,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from paramgen import dtypes
 from paramgen.errors import Error, Location, blame, nearest
 from paramgen.manifest.syntax import Node
 from paramgen.readers.numbers import parse_number
+
+_UNITS = {"": 0, "k": 10, "m": 20, "g": 30}  # as powers of two
 
 
 class Kind(NamedTuple):
@@ -152,3 +155,22 @@ def record(
         "additionalProperties": False,
     }
     return Kind(read, schema)
+
+
+def _bytes(text: str) -> int | None:
+    match = re.fullmatch(
+        r"(0x[0-9a-f_]{1,20}|\d[\d_.]{0,20}?) *([kmg]?)i?(?:b|bytes)?", text.lower()
+    )
+    number = parse_number(match[1]) if match else None
+    return int(number * (1 << _UNITS[match[2]])) if match and number is not None else None
+
+
+SIZE = scalar(
+    "a size in bytes, such as 4096, 0x1000 or 4 KiB", _bytes, {"type": ["integer", "string"]}
+)
+DTYPE = scalar("a dtype", dtypes.parse, {"type": "string", "examples": list(dtypes.DTYPES)})
+IDENTIFIER = matching("a C identifier", r"[A-Za-z_][A-Za-z0-9_]*")
+SECTION = matching(
+    "a section's name, of letters, digits and . _ $ -",
+    r"[A-Za-z_.][A-Za-z0-9_.$-]*(,[A-Za-z0-9_.]+)?",
+)

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Container, Mapping
+from typing import Any, Literal, NamedTuple
 
-from paramgen.dtypes import DType
 from paramgen.errors import Location
 from paramgen.readers.source import Reading
 
 Places = Mapping[str, Location]
 ByteOrder = Literal["little", "big"]
 Lookup = Literal["name", "id", "none"]
-Rounding = Literal["away", "even", "truncate"]
-Scale = tuple[float, ...] | str  # one number, a number per channel, or a tensor's name
 
 
 class Pattern(NamedTuple):
@@ -27,65 +23,28 @@ class Values(NamedTuple):
     shape: tuple[int, ...]
 
 
-class Quantize(NamedTuple):
-    """Exactly one of `scheme`, `scale` and `bias_of` is set."""
-
-    scheme: Literal["symmetric", "affine", "pow2"] | None = None
-    axis: int | None = None
-    scale: Scale | None = None
-    zero_point: tuple[int, ...] | str | None = None
-    bias_of: str | None = None
-    input_scale: Scale | None = None  # always set with `bias_of`
-    output_scale: Scale | None = None
-
-
-class Palette(NamedTuple):
-    bits: int
-    axis: int | None = None
-
-
-class FoldBatchnorm(NamedTuple):
-    name: str  # what the BatchNorm's tensors' names start with
-    epsilon: float | None = None
-    axis: int | None = None
-
-
-class Split(NamedTuple):
-    into: tuple[tuple[str, int | None], ...]  # names, and sizes unless the pieces are equal
-    axis: int = 0
-
-
-class Pad(NamedTuple):
-    """Adds `before` and `after`, then more at the end to reach `to` or a `multiple`."""
-
-    axis: int = -1
-    before: int = 0
-    after: int = 0
-    to: int | None = None
-    multiple: int | None = None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Options:
-    """What an entry or an override says about a tensor. None where it says nothing."""
+    """What an entry or an override says about a tensor: each option's value, and its place."""
 
-    at: Places = field(default_factory=dict)
-    dtype: DType | None = None
-    shape: tuple[int, ...] | None = None  # one size may be -1, here and in `reshape`
-    reshape: tuple[int, ...] | None = None
-    fold_batchnorm: FoldBatchnorm | None = None
-    split: Split | None = None
-    flip: tuple[int, ...] | None = None
-    quantize: Quantize | None = None
-    palette: Palette | None = None
-    rounding: Rounding | None = None
-    overflow: Literal["error", "saturate"] | None = None
-    pad: tuple[Pad, ...] | None = None
-    layout: str | None = None
-    align: int | None = None
-    section: str | None = None
-    keep: bool | None = None
-    symbol: str | None = None
+    __slots__ = ("_values", "at")
+
+    def __init__(self, at: Places | None = None, /, **values: Any) -> None:
+        self._values = values
+        self.at = at or {}
+
+    def __getitem__(self, key: str) -> Any:
+        """An option's value, or None if it is not given or was taken back with `none`."""
+        return self._values.get(key)
+
+    def __getattr__(self, key: str) -> Any:  # TEMPORARY
+        return self[key]
+
+    def __or__(self, later: Options) -> Options:
+        return Options({**self.at, **later.at}, **(self._values | later._values))
+
+    def without(self, keys: Container[str]) -> Options:
+        at = {key: place for key, place in self.at.items() if key not in keys}
+        return Options(at, **{key: value for key, value in self._values.items() if key not in keys})
 
 
 class Entry(NamedTuple):
@@ -127,6 +86,7 @@ class Target(NamedTuple):
     byteorder: ByteOrder | None = None
     overrides: tuple[Override, ...] = ()
     lookup: Lookup = "name"
+    section: str | None = None  # for all that has none of its own
     budget: tuple[Budget, ...] = ()
     tvm_lookup: bool | str = False
     packs: Literal["fallback", "only"] | None = None

@@ -6,9 +6,8 @@ import re
 from typing import Any
 
 from paramgen.errors import Error, Location
-from paramgen.manifest.kinds import TEXT, Fields, choice, many, then
+from paramgen.manifest.kinds import DTYPE, SIZE, TEXT, Fields, choice, many, then
 from paramgen.manifest.model import Options
-from paramgen.manifest.options import DTYPE, SIZE
 from paramgen.readers.source import Reading
 
 

@@ -11,13 +11,35 @@ from paramgen.errors import Error, Location
 from paramgen.inputs import stem
 from paramgen.kernels import KERNELS
 from paramgen.manifest import kinds
-from paramgen.manifest.kinds import TEXT, Fields, Kind, choice, either, many, record, table, then
-from paramgen.manifest.model import Budget, Entry, Manifest, Override, Pattern, Target, Values
-from paramgen.manifest.options import IDENTIFIER, OPTIONS, SECTION, SIZE, take_options
+from paramgen.manifest.kinds import (
+    IDENTIFIER,
+    SECTION,
+    SIZE,
+    TEXT,
+    Fields,
+    Kind,
+    choice,
+    either,
+    many,
+    record,
+    table,
+    then,
+)
+from paramgen.manifest.model import (
+    Budget,
+    Entry,
+    Manifest,
+    Options,
+    Override,
+    Pattern,
+    Target,
+    Values,
+)
 from paramgen.manifest.reading import BYTEORDER, PATH, READING, take_reading
 from paramgen.manifest.syntax import Node
 from paramgen.readers import FORMATS, format_named
 from paramgen.readers.numbers import parse_number
+from paramgen.transforms.steps import STEPS
 
 Given = dict[str, Any]
 At = dict[str, Location]
@@ -50,6 +72,15 @@ def _words(text: str, _: Location) -> tuple[str, ...]:
         return tuple(lexer)
     except ValueError:
         raise Error(f"{text!r} has an unclosed quote; close it, or write a list") from None
+
+
+OPTIONS: Fields = {step.key: (step.value, step.about) for step in STEPS}
+
+
+def take_options(values: Given, at: At) -> Options:
+    """Remove the tensor options from a record's values."""
+    given = {key: values.pop(key) for key in OPTIONS if key in values}
+    return Options({key: at[key] for key in given}, **given)
 
 
 def _entry(values: Given, at: At) -> Entry:
@@ -145,6 +176,7 @@ _BUDGET = either(
 _SETTINGS: Fields = {
     "overrides": (_OVERRIDES, "options for tensors by their final names; later ones win"),
     "lookup": (choice("name", "id", "none"), "how the table finds tensors; default name"),
+    "section": (kinds.or_none(SECTION), "the linker section for all that has none of its own"),
     "budget": (_BUDGET, "the most flash allowed, in all or per section"),
     "tvm_lookup": (
         either(lambda node: str(node.value).lower() in kinds.TRUTH, kinds.BOOLEAN, PATH),

@@ -9,28 +9,32 @@ from paramgen.inputs import Inputs, stem
 from paramgen.manifest.model import Manifest, Target
 from paramgen.plan import entries, names, placement, steps, tvm
 from paramgen.plan.model import Plan
+from paramgen.plan.overrides import Overrides
+from paramgen.tensor import Macro
 from paramgen.toolchain.facts import Facts
 
 
 def make_plan(
     manifest: Manifest, target: Target, get_facts: Callable[[], Facts], inputs: Inputs
 ) -> Plan:
-    gathered = entries.gather(manifest, target.overrides, inputs)
-    items = steps.transform(gathered, target.overrides)
+    overrides = Overrides(target.overrides)
+    gathered = entries.gather(manifest, overrides, inputs)
+    items = steps.transform(gathered, overrides)
     facts = get_facts()  # as late as can be: the compiler may still be running
     for key in ("packs", "tvm_lookup"):
         if facts.avr and getattr(target, key):
             raise Error(f"`{key}` is not available on AVR; remove it", target.at[key])
     claims = placement.Claims()
     claims.take(names.table_names(manifest.name), "the table", manifest.at[""])
-    tensors = placement.place(items, manifest.name, facts, claims)
+    tensors = placement.place(items, manifest.name, target.section, facts, claims)
     symbols = {placed.tensor.name: placed.symbol for placed in tensors}
     macros = []
     for macro, at in gathered.macros:
         if not macro.uses or (not target.packs and all(name in symbols for name in macro.uses)):
             name = names.c_name(manifest.name, macro.name).upper()
             claims.take([name], f"macro {macro.name!r}", at)
-            macros.append((name, macro.text.format(*(symbols[used] for used in macro.uses))))
+            text = macro.text.format(*(symbols[used] for used in macro.uses))
+            macros.append(Macro(name, text, (), macro.helium_text))
     storage_ids = None
     if target.tvm_lookup:
         with blame(target.at["tvm_lookup"]):
@@ -42,7 +46,9 @@ def make_plan(
         facts,
         tensors,
         tuple(macros),
-        tuple(gathered.notes),
+        tuple(note for each in gathered.contents for note in each.notes),
+        tuple(dict.fromkeys(text for each in gathered.contents for text in each.header_checks)),
+        tuple(dict.fromkeys(text for each in gathered.contents for text in each.source_checks)),
         storage_ids,
-        inputs.used,
+        inputs,
     )

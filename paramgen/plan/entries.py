@@ -2,45 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
 from paramgen import kernels, readers
-from paramgen.errors import Error, Location, blame
+from paramgen.errors import Error, Location
 from paramgen.inputs import Inputs
-from paramgen.manifest.model import Entry, Manifest, Options, Override
+from paramgen.manifest.model import Entry, Manifest, Options
 from paramgen.manifest.reading import READING
-from paramgen.plan import patterns
 from paramgen.plan.overrides import Overrides
+from paramgen.plan.patterns import Matcher, Renamer
+from paramgen.plan.selection import Catalogue
 from paramgen.readers.numbers import from_numbers
 from paramgen.readers.source import Reading, Source
 from paramgen.tensor import Contents, Macro, Tensor
-
-
-class Sourced(NamedTuple):
-    tensor: Tensor
-    options: Options  # the entry's
-    origin: str
-    at: Location
-    for_kernel: bool = False
+from paramgen.transforms.work import Role, Work
 
 
 class Gathered(NamedTuple):
-    selected: list[Sourced]
-    others: dict[str, Tensor]  # left out, but still there for a scale or a BatchNorm to name
+    selected: list[Work]
+    left_out: dict[str, Tensor]  # still there for a scale or a BatchNorm to name
     macros: list[tuple[Macro, Location]]
-    notes: list[str]
+    contents: list[Contents]  # of each entry, for their notes and checks
 
 
-def gather(manifest: Manifest, overrides: Sequence[Override], inputs: Inputs) -> Gathered:
-    gathered = Gathered([], {}, [], [])
-    files: dict[object, list[Tensor]] = {}
+class _Read(NamedTuple):
+    entry: Entry
+    contents: Contents
+    settled: frozenset[Location] = frozenset()  # the options that `kernels` used up
+
+
+def gather(manifest: Manifest, overrides: Overrides, inputs: Inputs) -> Gathered:
+    files: dict[object, Contents] = {}
+    found = []
     for entry in manifest.entries:
         with _placed(entry.at.get("file", entry.at[""])):
-            contents = _read(entry, overrides, inputs, files)
-        _add(entry, contents, gathered)
+            found.append(_read(entry, overrides, inputs, files))
+    sharing: dict[int, list[Entry]] = {}  # the entries that read each file
+    for each in found:
+        sharing.setdefault(id(each.contents), []).append(each.entry)
+    catalogues: dict[int, Catalogue] = {}
+    gathered = Gathered([], {}, [], [each.contents for each in found])
+    for each in found:
+        if (key := id(each.contents)) not in catalogues:
+            catalogues[key] = Catalogue(each.contents, sharing[key])
+        _add(each, catalogues[key], gathered)
     return gathered
 
 
@@ -56,32 +64,39 @@ def _placed(at: Location) -> Iterator[None]:
 
 
 def _read(
-    entry: Entry, overrides: Sequence[Override], inputs: Inputs, files: dict[object, list[Tensor]]
-) -> Contents:
+    entry: Entry, overrides: Overrides, inputs: Inputs, files: dict[object, Contents]
+) -> _Read:
     source = Source.find(entry.file, inputs) if entry.file else None
     format = _format(entry, source) if source else ""
 
-    def read() -> list[Tensor]:
+    def read() -> Contents:
         if source is None:
             assert entry.values and entry.name
-            return [from_numbers(entry.name, entry.values.numbers, entry.values.shape)]
+            return Contents([from_numbers(entry.name, entry.values.numbers, entry.values.shape)])
         heeded = readers.FORMATS[format].keys.split()
         reading = Reading(**{key: getattr(entry.reading, key) for key in heeded})
         key = source.name, format, reading
         if key not in files:
-            files[key] = readers.read(source._replace(reading=reading), format)
+            files[key] = Contents(readers.read(source._replace(reading=reading), format))
         return files[key]
 
-    def options_of(name: str) -> Options:
-        rules = [rule for rule in entry.rename if patterns.matches(rule[0], [name])]
-        final = patterns.renamed([name], rules)[name]
-        return Overrides(overrides, [final]).options(entry.options, final)
-
     if not entry.kernels:
-        return Contents(read())
-    return kernels.expand(
-        entry, source, lambda: [_named(t, entry.name or t.name) for t in read()], options_of
-    )
+        return _Read(entry, read())
+    renamer, matcher = Renamer(entry.rename), Matcher(pattern for pattern, _ in entry.rename)
+    settled = {entry.options.at["shape"]} if "shape" in entry.options.at else set()
+
+    def options_of(name: str) -> Options:
+        """The kernel asks how to work a tensor out, and so takes charge of its conversion."""
+        final = renamer.renamed(name, matcher.matches(name, ()))
+        options = overrides.options(entry.options, overrides.selecting([final], ()))
+        settled.update(options.at[k] for k in ("dtype", "rounding", "overflow") if k in options.at)
+        return options
+
+    def tensors() -> list[Tensor]:
+        return [_named(tensor, entry.name or tensor.name) for tensor in read().tensors]
+
+    contents = kernels.expand(entry, source, tensors, options_of)
+    return _Read(entry, contents, frozenset(settled))
 
 
 def _format(entry: Entry, source: Source) -> str:
@@ -101,37 +116,44 @@ def _named(tensor: Tensor, name: str) -> Tensor:
     return tensor if tensor.name == name else replace(tensor, name=name)
 
 
-def _add(entry: Entry, contents: Contents, gathered: Gathered) -> None:
+def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
+    entry = read.entry
     at, origin = entry.at[""], entry.file or "values"
-    names = dict.fromkeys(tensor.name for tensor in contents.tensors)
-    chosen = patterns.selected(names, entry.select, entry.exclude, strict=True)
+    chosen = catalogue.chosen(entry)
     if not chosen:
-        why = "`exclude` leaves none of the" if names else "there are no"
+        why = "`exclude` leaves none of the" if catalogue.tensors else "there are no"
         raise Error(f"{why} tensors in {origin}; remove or correct this entry", at)
-    with blame(at):
-        new = patterns.renamed(names | {m.name: None for m in contents.macros}, entry.rename)
-    options = entry.options
-    if entry.kernels:
-        options = replace(options, shape=None)  # it was the source's
-    elif entry.name is not None:
+    by_rules, named = catalogue.renaming(entry), {}
+    if entry.name is not None and not entry.kernels:
         if len(chosen) > 1:
             raise Error(
                 f"`name` is for one tensor, but this entry gives {len(chosen):,}; "
                 "`select` one, or use `rename`",
                 entry.at["name"],
             )
-        new[next(iter(chosen))] = entry.name
-    for tensor in contents.tensors:
-        final = _named(tensor, new[tensor.name])
-        if final.parts:
-            parts = {k: _named(p, new.get(p.name, p.name)) for k, p in final.parts.items()}
-            final = replace(final, parts=parts)
-        if tensor.name in chosen:
-            gathered.selected.append(Sourced(final, options, origin, at, bool(entry.kernels)))
-        else:
-            gathered.others.setdefault(final.name, final)
-    for macro in contents.macros:
-        if chosen.issuperset(macro.uses):
-            uses = tuple(new[name] for name in macro.uses)
-            gathered.macros.append((Macro(new[macro.name], macro.text, uses), at))
-    gathered.notes.extend(contents.notes)
+        named = dict.fromkeys(chosen, entry.name)
+
+    def new_name(name: str) -> str:
+        return named[name] if name in named else by_rules(name)
+
+    def renamed(name: str) -> Tensor:
+        tensor = _named(catalogue.tensors[name], new_name(name))
+        parts = {kind: _named(part, new_name(part.name)) for kind, part in tensor.parts.items()}
+        return replace(tensor, parts=parts) if parts else tensor
+
+    for tensor in map(renamed, chosen):
+        if tensor.refusal:
+            raise Error(
+                f"cannot embed {tensor.name!r} of {origin}: it is {tensor.refusal}; "
+                "leave it out with `exclude`",
+                at,
+            )
+        role = Role.KERNEL_CONSTANT if entry.kernels else Role.BLOB if tensor.blob else Role.TENSOR
+        options = entry.options
+        gathered.selected.append(Work(tensor, role, origin, at, options, options, read.settled))
+    for tensor in map(renamed, catalogue.newly_left_out(entry, chosen)):
+        gathered.left_out.setdefault(tensor.name, tensor)
+    for macro in read.contents.macros:
+        if all(name in chosen for name in macro.uses):
+            uses = tuple(map(new_name, macro.uses))
+            gathered.macros.append((macro._replace(name=new_name(macro.name), uses=uses), at))

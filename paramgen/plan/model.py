@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from paramgen.errors import Location
+from paramgen.inputs import Inputs
 from paramgen.manifest.model import Target
-from paramgen.tensor import Tensor
+from paramgen.tensor import Macro, Tensor
 from paramgen.toolchain.facts import Facts
+from paramgen.transforms.work import Work
 
 
 class Placed(NamedTuple):
@@ -19,10 +21,17 @@ class Placed(NamedTuple):
     align: int
     section: str | None  # None for the toolchain's read-only data
     keep: bool
-    origin: str  # the file that it came from, as the manifest names it, or "values"
-    at: Location
+    work: Work  # where the tensor came from, and what was done to it
     # By suffix: each of the tensor's parts, "axis" where they vary along one, and a blob's "len".
     companions: Mapping[str, Placed]
+
+    @property
+    def origin(self) -> str:
+        return self.work.origin
+
+    @property
+    def at(self) -> Location:
+        return self.work.at
 
 
 class Plan(NamedTuple):
@@ -31,10 +40,12 @@ class Plan(NamedTuple):
     target: Target
     facts: Facts
     tensors: tuple[Placed, ...]  # by id
-    macros: tuple[tuple[str, str], ...]  # further C names and their text, for the header
+    macros: tuple[Macro, ...]  # under their C names, with their final text
     notes: tuple[str, ...]
+    header_checks: tuple[str, ...]
+    source_checks: tuple[str, ...]
     storage_ids: Mapping[int, int] | None  # from TVM's ids to ours
-    inputs: Mapping[str, str]  # the files read, from the manifest's name for each to its path
+    inputs: Inputs
 
     @property
     def table(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from paramgen.c_names import c_name as c_name
 from paramgen.tensor import Tensor
 
 # Words that a `symbol` cannot be: C's and C++'s own, and what the runtime's header brings in.
@@ -16,11 +17,6 @@ RESERVED = re.compile(
     r"|restrict|return|short|signed|sizeof|static|struct|switch|template|this|throw|true|try"
     r"|typedef|typeid|typename|typeof|union|unsigned|using|virtual|void|volatile|while|xor"
 )
-_OTHER = re.compile(r"[^A-Za-z0-9]+")
-
-
-def c_name(prefix: str, name: str) -> str:
-    return prefix.rstrip("_") + _OTHER.sub("_", f"_{name}")
 
 
 def companion_suffixes(tensor: Tensor) -> list[str]:

@@ -3,32 +3,40 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Container, Iterable, Sequence
 
 from paramgen.manifest.model import Options, Override
-from paramgen.plan import patterns
+from paramgen.plan.patterns import Matcher, unmatched
 
 
 class Overrides:
-    def __init__(self, overrides: Sequence[Override], names: Collection[str]) -> None:
+    """A target's overrides. It remembers which patterns have matched a tensor."""
+
+    def __init__(self, overrides: Sequence[Override]) -> None:
         self._overrides = overrides
+        self._matcher = Matcher(p for each in overrides for p in (*each.select, *each.exclude))
+        # By a pattern's text, the numbers of the overrides that have it.
         self._selecting: dict[str, list[int]] = defaultdict(list)
         self._excluding: dict[str, list[int]] = defaultdict(list)
-        self._merged: dict[tuple[Options, tuple[int, ...]], Options] = {}
         for number, override in enumerate(overrides):
-            for name in patterns.selected(names, override.select, (), strict=False):
-                self._selecting[name].append(number)
+            for pattern in override.select:
+                self._selecting[pattern.text].append(number)
             for pattern in override.exclude:
-                for name in patterns.matches(pattern, names):
-                    self._excluding[name].append(number)
+                self._excluding[pattern.text].append(number)
+        self._merged: dict[tuple[Options, tuple[int, ...]], Options] = {}
+        self._matched: set[str] = set()
 
-    def options(self, base: Options, *names: str) -> Options:
-        """The options of a tensor known by these names: a piece also has its whole's."""
+    def selecting(self, names: Sequence[str], all_names: Container[str]) -> set[int]:
+        """The overrides for a tensor known by these names. A piece also has its whole's name."""
         if not self._overrides:
-            return base
-        numbers = {number for name in names for number in self._selecting[name]}
-        numbers -= {number for name in names for number in self._excluding[name]}
+            return set()
+        patterns = {text for name in names for text in self._matcher.matches(name, all_names)}
+        self._matched |= patterns
+        excluding = {number for text in patterns for number in self._excluding[text]}
+        return {number for text in patterns for number in self._selecting[text]} - excluding
+
+    def options(self, base: Options, numbers: Iterable[int]) -> Options:
+        """`base` under these overrides."""
         key = base, tuple(sorted(numbers))
         if key not in self._merged:
             for number in key[1]:
@@ -36,16 +44,17 @@ class Overrides:
             self._merged[key] = base
         return self._merged[key]
 
+    def for_everything(self) -> set[int]:
+        return set(self._selecting["*"])
+
+    def check_all_matched(self, names: Collection[str]) -> None:
+        for pattern in (p for override in self._overrides for p in override.select):
+            if pattern.text not in self._matched:
+                raise unmatched(pattern, names)
+
 
 def _merge(earlier: Options, later: Options) -> Options:
-    given = {key: getattr(later, key) for key in later.at}
-    if later.dtype and not (
-        later.dtype.is_integer or (later.dtype.kind == "float" and later.dtype.bits == 8)
-    ):
-        given.setdefault("quantize", None)  # "int8 everywhere, but float32 here"
-    return replace(earlier, at={**earlier.at, **later.at}, **given)
-
-
-def check_all_match(overrides: Sequence[Override], names: Collection[str]) -> None:
-    for override in overrides:
-        patterns.selected(names, override.select, (), strict=True)
+    merged, dtype = earlier | later, later["dtype"]
+    if dtype and not dtype.can_hold_quantized and "quantize" not in later.at:
+        return merged.without(["quantize"])  # "int8 everywhere, but float32 here"
+    return merged

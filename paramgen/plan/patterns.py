@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
 
-from paramgen.errors import Error, nearest
+from paramgen.errors import Error, blame, nearest
 from paramgen.manifest.model import Pattern
 
 _TOKEN = re.compile(r"\*+|\?|\[!?\]?[^\]]*\]|.", re.DOTALL)
+_WILDCARD = re.compile(r"[*?[]")
+_FEW = 16  # globs that are quicker to try than to look up
 
 
 class Glob:
@@ -50,49 +53,65 @@ def _regex(token: str) -> str:
     return f"[{'^' if token[1] == '!' else ''}{escaped}]"
 
 
-def matches(pattern: Pattern, names: Collection[str]) -> dict[str, list[str]]:
-    """The names that match, each with its stars' text. A tensor's exact name is not a glob."""
-    if pattern.text in names:
-        return {pattern.text: []}
-    if not any(mark in pattern.text for mark in "*?["):
-        return {}
-    try:
-        glob = Glob(pattern.text)
-    except Error as error:
-        raise Error(error.message, pattern.at) from None
-    return {name: stars for name in names if (stars := glob.match(name)) is not None}
+class Matcher:
+    """Finds which of many patterns match a name, without trying each on it."""
+
+    def __init__(self, patterns: Iterable[Pattern]) -> None:
+        self._patterns = {pattern.text: pattern for pattern in reversed(list(patterns))}
+        self._globs: dict[str, Glob] = {}
+        words = {text: _words(text) for text in self._patterns if _WILDCARD.search(text)}
+        uses = Counter(word for each in words.values() for word in each)
+        # A glob is filed under its rarest run of plain text, which a name must hold to match it.
+        self._by_word: dict[str, list[str]] = {}
+        for text, each in words.items():
+            rarest = min(each, key=lambda word: (uses[word], -len(word)), default="")
+            self._by_word.setdefault(rarest if len(words) > _FEW else "", []).append(text)
+        self._lengths = {len(word) for word in self._by_word if word}
+
+    def matches(self, name: str, names: Container[str]) -> dict[str, list[str]]:
+        """The patterns that match, each with its stars' text. One of `names` is never a glob."""
+        found: dict[str, list[str]] = {name: []} if name in self._patterns else {}
+        runs = {name[at : at + n] for n in self._lengths for at in range(len(name) - n + 1)}
+        for word in "", *runs:
+            for text in self._by_word.get(word, ()):
+                is_glob = text not in names and text != name
+                if is_glob and (stars := self._glob(text).match(name)) is not None:
+                    found[text] = stars
+        return found
+
+    def _glob(self, text: str) -> Glob:
+        if text not in self._globs:
+            with blame(self._patterns[text].at):
+                self._globs[text] = Glob(text)
+        return self._globs[text]
 
 
-def unmatched(pattern: Pattern, names: Collection[str]) -> Error:
+def _words(text: str) -> list[str]:
+    """The runs of a glob that stand for themselves."""
+    marked = ("\0" if len(token) > 1 or token in "*?" else token for token in _TOKEN.findall(text))
+    return [word for word in "".join(marked).split("\0") if word]
+
+
+def unmatched(pattern: Pattern, names: Iterable[str]) -> Error:
     return Error(f"{pattern.text!r} matches no tensor; {nearest(pattern.text, names)}", pattern.at)
 
 
-def selected(
-    names: Collection[str], select: Sequence[Pattern], exclude: Sequence[Pattern], strict: bool
-) -> set[str]:
-    """With `strict`, a `select` that matches nothing is an error."""
-    chosen: set[str] = set() if select else set(names)
-    for pattern in select:
-        found = matches(pattern, names)
-        if strict and not found:
-            raise unmatched(pattern, names)
-        chosen.update(found)
-    for pattern in exclude:
-        chosen.difference_update(matches(pattern, names))
-    return chosen
+class Renamer:
+    """An entry's `rename`: the first rule that matches a name counts."""
 
+    def __init__(self, rules: Sequence[tuple[Pattern, str]]) -> None:
+        self._rules = rules
+        self._places = {pattern.text: place for place, (pattern, _) in enumerate(rules)}
 
-def renamed(names: Collection[str], rules: Sequence[tuple[Pattern, str]]) -> dict[str, str]:
-    """Each name's new one, by the first rule that matches it."""
-    new: dict[str, str] = {}
-    for pattern, replacement in rules:
-        found = matches(pattern, names)
-        if not found:
-            raise unmatched(pattern, names)
-        texts = replacement.split("*") if pattern.text not in names else [replacement]
-        for name, stars in found.items():
-            if len(texts) - 1 > len(stars):
-                raise Error(f"{replacement!r} has more * than {pattern.text!r}", pattern.at)
-            pairs = zip(["", *stars], texts, strict=False)
-            new.setdefault(name, "".join(star + text for star, text in pairs))
-    return {name: new.get(name, name) for name in names}
+    def renamed(self, name: str, matches: Mapping[str, list[str]]) -> str:
+        """`matches` is what a `Matcher` with these rules' patterns gives for the name."""
+        places = [self._places[text] for text in matches if text in self._places]
+        if not places:
+            return name
+        pattern, replacement = self._rules[min(places)]
+        if pattern.text == name:
+            return replacement
+        stars, texts = matches[pattern.text], replacement.split("*")
+        if len(texts) - 1 > len(stars):
+            raise Error(f"{replacement!r} has more * than {pattern.text!r}", pattern.at)
+        return "".join(star + text for star, text in zip(["", *stars], texts, strict=False))

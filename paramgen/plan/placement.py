@@ -9,10 +9,10 @@ from paramgen import limits, stream
 from paramgen.dtypes import INT32, UINT32
 from paramgen.errors import Error, Location
 from paramgen.plan import names
-from paramgen.plan.entries import Sourced
 from paramgen.plan.model import Placed
 from paramgen.tensor import Tensor
 from paramgen.toolchain.facts import Facts
+from paramgen.transforms.work import Work
 
 _RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss", ".noinit")
 _AVR_DATA_SECTIONS = (".rodata", ".eeprom")  # the runtime would read flash at their addresses
@@ -36,11 +36,13 @@ class Claims:
                 )
 
 
-def place(items: list[Sourced], prefix: str, facts: Facts, claims: Claims) -> tuple[Placed, ...]:
+def place(
+    items: list[Work], prefix: str, default_section: str | None, facts: Facts, claims: Claims
+) -> tuple[Placed, ...]:
     symbols = {
         i.tensor.name: i.options.symbol or names.c_name(prefix, i.tensor.name) for i in items
     }
-    placed = tuple(_place(item, symbols, facts, claims) for item in items)
+    placed = tuple(_place(item, symbols, default_section, facts, claims) for item in items)
     space = 1 << (24 if facts.avr else 8 * facts.pointer_bytes)
     if (total := sum(each.tensor.nbytes for each in placed)) >= space:
         largest = max(placed, key=lambda each: each.tensor.nbytes)
@@ -52,10 +54,17 @@ def place(items: list[Sourced], prefix: str, facts: Facts, claims: Claims) -> tu
     return placed
 
 
-def _place(item: Sourced, symbols: Mapping[str, str], facts: Facts, claims: Claims) -> Placed:
+def _place(
+    item: Work,
+    symbols: Mapping[str, str],
+    default_section: str | None,
+    facts: Facts,
+    claims: Claims,
+) -> Placed:
     tensor, options = item.tensor, item.options
     symbol = symbols[tensor.name]
-    if problem := _problem(tensor, symbol, options.section, facts):
+    section = options.section or default_section
+    if problem := _problem(tensor, symbol, section, facts):
         raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
     natural = 1 if facts.avr else tensor.dtype.word
     align = max(options.align or (1 if facts.avr else 16), natural)
@@ -66,14 +75,14 @@ def _place(item: Sourced, symbols: Mapping[str, str], facts: Facts, claims: Clai
         if symbols.get(array.name) == name:
             # The part is a tensor too, and has this symbol. The table's copy takes a private one.
             name = f"paramgen_{name}"
-        if problem := _problem(array, symbol, None, facts):
+        if problem := _problem(array, symbol, default_section, facts):
             raise Error(f"the {suffix} of tensor {tensor.name!r} {problem}", item.at)
         # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
         word = 1 if facts.avr else max(4, array.dtype.word)
-        companions[suffix] = Placed(array, name, word, None, keep, item.origin, item.at, {})
+        companions[suffix] = Placed(array, name, word, default_section, keep, item, {})
     taken = names.claimed(symbol, tensor, (each.symbol for each in companions.values()))
     claims.take(taken, f"tensor {tensor.name!r}", item.at)
-    return Placed(tensor, symbol, align, options.section, keep, item.origin, item.at, companions)
+    return Placed(tensor, symbol, align, section, keep, item, companions)
 
 
 def _companion(tensor: Tensor, suffix: Any) -> Tensor:

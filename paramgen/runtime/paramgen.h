@@ -357,7 +357,8 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #define PARAMGEN_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 #elif defined(__IAR_SYSTEMS_ICC__) && defined(__LITTLE_ENDIAN__)
 #define PARAMGEN_BIG_ENDIAN (!__LITTLE_ENDIAN__)
-#elif (defined(__CC_ARM) && defined(__BIG_ENDIAN)) || defined(__big_endian__)
+#elif (defined(__CC_ARM) && defined(__BIG_ENDIAN)) || defined(__big_endian__) || \
+    defined(__SDCC_stm8) || defined(__SDCC_hc08) || defined(__SDCC_s08)
 #define PARAMGEN_BIG_ENDIAN 1
 #elif defined(__CC_ARM) || defined(__little_endian__) || defined(_MSC_VER) || defined(__SDCC)
 #define PARAMGEN_BIG_ENDIAN 0
@@ -404,7 +405,9 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #else
 #define PARAMGEN_RODATA(name)
 #endif
-#ifndef PARAMGEN_NEAR
+#if defined(PARAMGEN_RUNTIME_SECTION) && !defined(PARAMGEN_NEAR)
+#define PARAMGEN_NEAR(name) __attribute__((section(PARAMGEN_RUNTIME_SECTION)))
+#elif !defined(PARAMGEN_NEAR)
 #define PARAMGEN_NEAR(name) PARAMGEN_RODATA(name)
 #endif
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Callable
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import NamedTuple
 
-from paramgen.errors import Error, blame
+from paramgen.errors import Error, Location, blame
 from paramgen.installed import PROBE
 from paramgen.manifest.model import Target
+from paramgen.toolchain import elf
 from paramgen.toolchain.compiler import run_compiler
 from paramgen.toolchain.facts import Facts, read_probe
 
@@ -22,36 +24,71 @@ class Toolchain(NamedTuple):
     probe: str | None = None  # the path of probe.c's object, if the build system compiled it
 
 
-def find_facts(target: Target, given: Toolchain, needs_compiler: bool) -> Facts:
-    """Where no compiler is needed, the target's `byteorder` stands in for one that fails."""
-    at = target.at.get("cc") or target.at.get("toolchain") or target.at[""]
-    with blame(at, f"target {target.name!r}"):
-        try:
-            facts = _ask(target, given)
-        except Error:
-            if needs_compiler or target.byteorder is None:
-                raise
-            return Facts(target.byteorder)
-    if target.byteorder not in (None, facts.byteorder):
+def compilers_facts(target: Target, given: Toolchain) -> Facts:
+    """The facts from the target's compiler, which must work."""
+    return _agreed(target, _ask(target, given))
+
+
+def facts_or_byteorder(target: Target, given: Toolchain) -> Facts:
+    """For work that needs no compiler: the target's `byteorder` stands in for one that fails."""
+    try:
+        facts = _ask(target, given)
+    except Error:
+        if target.byteorder is None:
+            raise
+        return Facts(target.byteorder)
+    return _agreed(target, facts)
+
+
+def facts_if_askable(target: Target, given: Toolchain) -> Facts | None:
+    """None if the manifest's compiler does not run here. A build system's own has to."""
+    if any(given):
+        return facts_or_byteorder(target, given)
+    try:
+        return _ask(target, given)
+    except Error:
+        return None
+
+
+def facts_for_pack(target: Target, given: Toolchain) -> Facts:
+    """A pack is never linked, so nothing later would notice the build machine's own compiler."""
+    facts = facts_or_byteorder(target, given)
+    if not (any(given) and target.compiler and is_this_machine(facts)) or target.byteorder:
+        return facts
+    named = facts_if_askable(target, Toolchain())
+    if named is None or named.byteorder != facts.byteorder:
+        found = f"is {named.byteorder}-endian" if named else "cannot be asked for its byte order"
         raise Error(
-            f"`byteorder` says {target.byteorder}, but the compiler is {facts.byteorder}-endian; "
-            "correct it or the flags",
-            target.at["byteorder"],
+            f"this pack is being made with the build machine's compiler, but target "
+            f"{target.name!r} names {target.compiler[0]}, which {found}; make the pack with the "
+            f"target's compiler{'' if named else ', or give the target its `byteorder`'}",
+            _place(target),
         )
     return facts
 
 
-class Probing(Thread):
-    """`find_facts`, while the caller opens the weights files. Join it, whatever happens."""
+def is_this_machine(facts: Facts) -> bool:
+    return facts.abi is None or elf.is_this_machine(facts.abi.header.machine)
 
-    def __init__(self, target: Target, given: Toolchain, needs_compiler: bool) -> None:
+
+class Probing(Thread):
+    """Finds a target's facts while the caller opens the weights files."""
+
+    def __init__(self, find: Callable[[], Facts]) -> None:
         super().__init__()
-        self._request = target, given, needs_compiler
+        self._find = find
         self._outcome: Facts | Exception
+
+    def __enter__(self) -> Probing:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.join()
 
     def run(self) -> None:
         try:
-            self._outcome = find_facts(*self._request)
+            self._outcome = self._find()
         except Exception as error:
             self._outcome = error
 
@@ -62,13 +99,28 @@ class Probing(Thread):
         return self._outcome
 
 
+def _agreed(target: Target, facts: Facts) -> Facts:
+    if target.byteorder not in (None, facts.byteorder):
+        raise Error(
+            f"`byteorder` says {target.byteorder}, but the compiler is {facts.byteorder}-endian; "
+            "correct it or the flags",
+            target.at["byteorder"],
+        )
+    return facts
+
+
+def _place(target: Target) -> Location:
+    return target.at.get("cc") or target.at.get("toolchain") or target.at[""]
+
+
 def _ask(target: Target, given: Toolchain) -> Facts:
-    if given.probe:
-        with open(given.probe, "rb") as file:
-            return read_probe(file.read(), given.command)
-    command = given.command or (*_compiler(target), *target.flags)
-    with TemporaryDirectory() as folder:
-        return read_probe(run_compiler(command, folder, PROBE), command)
+    with blame(_place(target), f"target {target.name!r}"):
+        if given.probe:
+            with open(given.probe, "rb") as file:
+                return read_probe(file.read(), given.command)
+        command = given.command or (*_compiler(target), *target.flags)
+        with TemporaryDirectory() as folder:
+            return read_probe(run_compiler(command, folder, PROBE), command)
 
 
 def _compiler(target: Target) -> tuple[str, ...]:

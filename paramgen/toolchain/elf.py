@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from struct import Struct
 from typing import NamedTuple
 
@@ -58,6 +59,10 @@ class Structs:
             return self.sym.pack(name, info, 0, section, 0, size)
         return self.sym.pack(name, 0, size, info, 0, section)
 
+    def empty_relocation(self, symbol: int) -> bytes:
+        """A 32-bit RELA entry of type 0, which on every machine changes nothing."""
+        return b"".join(map(self.word.pack, (0, symbol << 8, 0)))
+
 
 class Abi(NamedTuple):
     """What an object must carry to link as if the target's compiler had made it."""
@@ -85,3 +90,12 @@ def read_abi(probe: bytes) -> Abi:
         ):
             kept.append((name, section, probe[section.offset : section.offset + section.size]))
     return Abi(header, tuple(kept))
+
+
+def is_this_machine(machine: int) -> bool:
+    """Whether an ELF header's machine is the one that runs this Python."""
+    with open(sys.executable, "rb") as file:
+        start = file.read(64)
+    if not start.startswith(b"\x7fELF"):
+        return False
+    return Header._make(Structs(start).header.unpack_from(start)).machine == machine

@@ -23,6 +23,7 @@ class Facts(NamedTuple):
     clang: bool = False
     abi: elf.Abi | None = None
     command: tuple[str, ...] = ()  # the compiler and its flags, where we may run it
+    label_prefix: str = ""  # what assembly puts before a C name
 
 
 def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
@@ -33,9 +34,10 @@ def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
             "8 bits wide, which paramgen needs; for an unusual compiler, use the `c` emitter "
             "and give the target a `byteorder`"
         )
-    pointer, double, avr, gnu, clang, order = probe[start + len(_MARK) : start + len(_MARK) + 6]
+    pointer, double, avr, gnu, clang, underscore, _, order = probe[start + len(_MARK) :][:8]
     byteorder: ByteOrder = "big" if order == 1 else "little"
     facts = Facts(byteorder, None, pointer, double, avr > 0, gnu > 0, clang > 0, None, command)
+    facts = facts._replace(label_prefix="_" * underscore)
     if probe.startswith(b"\x7fELF"):
         return facts._replace(format="elf", abi=elf.read_abi(probe))
     if probe[1:4] == b"\xfa\xed\xfe":

@@ -16,17 +16,24 @@
 #define IS_CLANG 0
 #endif
 
-/* The text takes 20 bytes, so that `order` follows it with no padding. */
+/* Some ABIs put an underscore before every C name. */
+#define TEXT(words) #words
+#define TEXT_OF(macro) TEXT(macro)
+#ifdef __USER_LABEL_PREFIX__
+#define HAS_UNDERSCORE (sizeof TEXT_OF(__USER_LABEL_PREFIX__) > 1)
+#else
+#define HAS_UNDERSCORE 0
+#endif
+
+/* The text has an even length, so that `order` follows it with no padding. */
 struct paramgen_probe {
-    unsigned char text[20];
+    unsigned char text[22];
     unsigned short order;
-    unsigned short spare;
 };
 
 extern const struct paramgen_probe paramgen_probe_facts;
 const struct paramgen_probe paramgen_probe_facts = {
     {'p', 'a', 'r', 'a', 'm', 'g', 'e', 'n', '-', 'p', 'r', 'o', 'b', 'e', ':',
-     sizeof(void *), sizeof(double), IS_AVR, IS_GNU, IS_CLANG},
-    0x0102,
-    0
+     sizeof(void *), sizeof(double), IS_AVR, IS_GNU, IS_CLANG, HAS_UNDERSCORE, 0},
+    0x0102
 };

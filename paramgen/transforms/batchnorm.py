@@ -15,9 +15,9 @@ from paramgen import arrays
 from paramgen.arrays import Array
 from paramgen.dtypes import FLOAT32, DType
 from paramgen.errors import Error, nearest
-from paramgen.manifest.model import FoldBatchnorm
 from paramgen.tensor import Tensor, show_shape
 from paramgen.transforms import floats, moves, shapes
+from paramgen.transforms.options import FoldBatchnorm
 
 
 class Folded(NamedTuple):

@@ -18,9 +18,10 @@ from typing import NamedTuple
 
 from paramgen import limits
 from paramgen.errors import Error, nearest
-from paramgen.manifest.model import Pad
 from paramgen.tensor import Layout, Tensor, show_shape
 from paramgen.transforms import cldnn, shapes
+from paramgen.transforms.options import Pad
+from paramgen.transforms.work import Work, each
 
 NAME_LENGTH = 63
 NAMED = {
@@ -40,6 +41,11 @@ class _Term(NamedTuple):
     size: int  # 0 for an axis's outermost term, which takes what is left
     multiple: int
     exact: bool
+
+
+@each("layout")
+def step(work: Work) -> Work:
+    return work.moved(lambda tensor: apply_layout(tensor, work.options["layout"]), "layout")
 
 
 def apply_layout(tensor: Tensor, text: str) -> Tensor:

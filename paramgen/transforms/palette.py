@@ -17,16 +17,35 @@ from paramgen import arrays
 from paramgen.arrays import BLOCK, Array
 from paramgen.dtypes import DType, palette_indices
 from paramgen.errors import Error
-from paramgen.manifest.model import Palette
 from paramgen.stream import Chunk
 from paramgen.tensor import Grid, Tensor, axis_grid
-from paramgen.transforms import channels, clusters, floats
+from paramgen.transforms import channels, clusters, floats, shapes
+from paramgen.transforms.options import Palettize
+from paramgen.transforms.work import Conversion, Work, each
 
 _SAMPLE = 1 << 16  # a longer row is clustered by this many of its quantiles
 _PIECE = 1 << 15  # elements searched for at once: their places stay in the cache
 
 
-def palettize(tensor: Tensor, palette: Palette, padded: bool) -> Tensor:
+@each("palette")
+def step(work: Work) -> Work:
+    """The palette's axis is one of the tensor before `pad` and `layout`, and must follow them."""
+    how, tensor, unmoved = work.options["palette"], work.tensor, work.unmoved or work.tensor
+    if how.axis is not None:
+        tensor = work.moved_alike(_along(unmoved, how.axis))
+    result = palettize(tensor, how, padded=tensor.count > unmoved.count)
+    conversion = work.conversion or Conversion(unmoved)
+    return work.becomes(result, "palette")._replace(conversion=conversion)
+
+
+def _along(tensor: Tensor, axis: int) -> Tensor:
+    axis = shapes.axis_of(tensor, axis)
+    if tensor.grid or tensor.axis not in (None, axis):
+        raise Error(f"its scales are on axis {tensor.axis}; put the palette on it too, or on none")
+    return replace(tensor, axis=axis)
+
+
+def palettize(tensor: Tensor, palette: Palettize, padded: bool) -> Tensor:
     """The tensor as indices. If it is `padded`, the value of its padding stays exact."""
     dtype, size = tensor.dtype, 1 << palette.bits
     if dtype.kind in ("complex", "palette"):
@@ -59,7 +78,7 @@ def palettize(tensor: Tensor, palette: Palette, padded: bool) -> Tensor:
         "", dtype, (height, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
     )
     parts = {**tensor.parts, "palette": values}
-    return replace(tensor, dtype=indices, data=data, parts=parts, original=tensor)
+    return replace(tensor, dtype=indices, data=data, parts=parts)
 
 
 def _keys(stored: Array, dtype: DType) -> Array:

@@ -14,11 +14,12 @@ from paramgen import arrays
 from paramgen.arrays import Array
 from paramgen.dtypes import FLOAT32, INT32, DType
 from paramgen.errors import Error
-from paramgen.manifest.model import Options, Quantize, Scale
+from paramgen.manifest.model import Options
 from paramgen.stream import Chunk, Data
 from paramgen.tensor import Grid, Part, Shape, Tensor, axis_grid, show_shape
 from paramgen.transforms import channels, floats
 from paramgen.transforms.convert import Conversion, clip_counter, real_values
+from paramgen.transforms.options import Quantize, Scale
 from paramgen.transforms.rounding import (
     Fitted,
     fit_floats,
@@ -67,7 +68,7 @@ def quantize(
     """
     how, source = options.quantize, real_values(tensor)
     assert how is not None
-    if not (dtype.is_integer or (dtype.kind == "float" and dtype.bits == 8)):
+    if not dtype.can_hold_quantized:
         raise Error(
             f"`quantize` needs an integer or 8-bit float `dtype`, such as int8, not {dtype}"
         )

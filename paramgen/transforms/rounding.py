@@ -8,9 +8,9 @@ import numpy as np
 
 from paramgen.arrays import Array
 from paramgen.dtypes import DType
-from paramgen.manifest.model import Rounding
 from paramgen.tensor import Shape
 from paramgen.transforms import floats
+from paramgen.transforms.options import Rounding
 
 
 class Fitted(NamedTuple):

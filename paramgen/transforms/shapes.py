@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from paramgen import limits
 from paramgen.errors import Error
-from paramgen.manifest.model import Pad, Split
 from paramgen.stream import Chunk, Data, held
 from paramgen.tensor import Part, Shape, Tensor, show_shape
+from paramgen.transforms.options import Pad, Split
 
 if TYPE_CHECKING:
     from paramgen.arrays import Array

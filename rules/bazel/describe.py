@@ -11,7 +11,7 @@ from paramgen import installed
 # The libraries that take part in a build, and so may change what it writes.
 LIBRARIES = (
     *("numpy", "PyYAML", "zlib-ng", "pyelftools"),
-    *("onnx", "protobuf", "tflite", "flatbuffers", "h5py", "gguf", "Pillow", "intelhex"),
+    *("onnx", "protobuf", "tflite", "flatbuffers", "h5py", "gguf", "Pillow"),
 )
 
 

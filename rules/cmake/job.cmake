@@ -22,7 +22,7 @@ function(_paramgen_add_job name)
     if(NOT TARGET "${input}")
       _paramgen_find_file("${input}" input place)
       cmake_path(RELATIVE_PATH place BASE_DIRECTORY "${base}")
-      list(APPEND arguments --input "./${place}" "${input}")
+      list(APPEND arguments --optional-input "./${place}" "${input}")
     endif()
     list(APPEND depends "${input}")
   endforeach()
@@ -69,6 +69,8 @@ function(_paramgen_add_step name job verb)
   endif()
   _paramgen_folder(folder ${name})
   cmake_path(GET manifest FILENAME shown)
+  _paramgen_add_check("${folder}/inputs.d" ${depends})
+  list(APPEND depends "${folder}/inputs.d.changed")
   set(afterwards "")
   if(CMAKE_GENERATOR MATCHES "Makefiles")
     # They never miss a byproduct. As an input with an empty rule, a deleted one reruns the step.
@@ -100,6 +102,28 @@ function(_paramgen_add_step name job verb)
   if(NOT verb STREQUAL "build" AND TARGET ${job}_paramgen)
     add_dependencies(${name} ${job}_paramgen)  # or two Makefiles would make its inputs at once
   endif()
+endfunction()
+
+# Ninja and Make notice only newer files. This check runs in every build, and touches
+# <depfile>.changed if an input was replaced in any way. It waits for the files that follow.
+function(_paramgen_add_check depfile)
+  set(check sh "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check.sh" "${depfile}")
+  if(CMAKE_HOST_WIN32)
+    set(check "${CMAKE_COMMAND}" "-DDEPFILE=${depfile}"
+      -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check.cmake")
+  endif()
+  set(comment "")
+  if(NOT CMAKE_GENERATOR MATCHES "Makefiles")  # they would start CMake just to print it
+    set(comment "Checking the weights")
+  endif()
+  set(always "${CMAKE_CURRENT_BINARY_DIR}/paramgen/always")  # never made, so never up to date
+  get_source_file_property(is_declared "${always}" SYMBOLIC)
+  if(NOT is_declared)
+    add_custom_command(OUTPUT "${always}" COMMAND "" COMMENT "${comment}")
+    set_source_files_properties("${always}" PROPERTIES SYMBOLIC ON)
+  endif()
+  add_custom_command(OUTPUT "${depfile}.changed" COMMAND ${check} DEPENDS "${always}" ${ARGN}
+    COMMENT "${comment}" VERBATIM)
 endfunction()
 
 function(_paramgen_folder out name)

@@ -25,10 +25,10 @@ import SCons.Util
 from paramgen.emitters import output_names
 from paramgen.errors import Error
 
-from .step import COMPILER, Step, outputs_folder
+from .step import COMPILER, Step, as_compiles_do, outputs_folder
 
 _COMPILE_DATA = {
-    ".S": f"{COMPILER} -w -Wa,-I${{SOURCE.dir}} -c $SOURCE -o $TARGET",
+    ".S": f"{COMPILER} -w -Wa,-I$SOURCE.dir -c $SOURCE -o $TARGET",
     ".ll": f"{COMPILER} -w -c -x ir $SOURCE -o $TARGET",
 }
 _SHARED = ("SharedLibrary", "LoadableModule")
@@ -181,7 +181,8 @@ def _object(env: Any, source: Any) -> Any:
         return node
     node = source
     if source.suffix in _COMPILE_DATA:
-        node = env.Command(target("$OBJSUFFIX"), source, _COMPILE_DATA[source.suffix])[0]
+        command = as_compiles_do(env, _COMPILE_DATA[source.suffix])
+        node = env.Command(target("$OBJSUFFIX"), source, command)[0]
     node.attributes.shared = True  # the data holds no addresses
     return node
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-Stamp = tuple[int, ...]
+from paramgen.stamps import Stamp, is_unchanged, stamp_before_reading
 
 
 class Digests:
@@ -30,11 +30,11 @@ class Digests:
 
     def digest(self, path: str, algorithm: str = "sha256") -> str:
         """Of a file's contents; "" if it cannot be read."""
-        stamp = _settled_stamp(path)
         key = f"{algorithm} of {path}"
         record = self._records.get(key)
-        if stamp and record and tuple(record[0]) == stamp:
+        if record and is_unchanged(path, Stamp(*record[0])):
             return str(record[1])
+        stamp = _settled_stamp(path)
         digest = _hash(path, algorithm, stamp or time.monotonic_ns())
         if stamp:
             self._records[key] = [stamp, digest]
@@ -62,18 +62,13 @@ class Digests:
 
 
 def _settled_stamp(path: str) -> Stamp | None:
-    """What must change when the file does; None while a change could share its clock tick."""
+    """None for a missing file, and while a further change could leave the stamp as it is."""
     try:
-        stat = os.stat(path)
+        stamp = stamp_before_reading(path)
     except OSError:
         return None
-    changed = stat.st_mtime_ns if os.name == "nt" else stat.st_ctime_ns
-    tick = 0.02 if changed % 10**9 else 2.0  # some file systems keep only whole seconds
-    wait = tick - (time.time_ns() - changed) / 1e9
-    if wait > 0.02 or (wait > 0 and stat.st_size < 1 << 20):
-        return None
-    time.sleep(max(wait, 0))  # cheaper than hashing a large file again on the next run
-    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+    keeps_whole_seconds = stamp.changed_ns % 10**9 == 0  # as FAT does, in steps of two
+    return None if keeps_whole_seconds and time.time_ns() - stamp.changed_ns < 2e9 else stamp
 
 
 @cache  # several targets share their weights

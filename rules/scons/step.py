@@ -21,6 +21,7 @@ import SCons.Subst
 import SCons.Util
 
 from paramgen import installed
+from paramgen.stamps import Stamp, changed_error, is_unchanged
 
 from .digests import Digests
 
@@ -40,6 +41,7 @@ class Step:
         self._record = outputs_folder(env).File(".digests.json")
         self._digests = _digests(self._record.get_abspath())
         self._signed = ""
+        self._stamps: dict[str, Stamp] = {}  # of the files whose digests are in `_signed`
 
     def declare(self, targets: Sequence[Any], sources: Sequence[Any] = ()) -> Any:
         action = SCons.Action.Action(_run, _describe, varlist=["PARAMGEN_SIGNATURE"])
@@ -105,6 +107,9 @@ class Step:
     def _sign(self, target: Any, source: Any, env: Any) -> str:
         words = env.subst_list(COMPILER, SCons.Subst.SUBST_SIG, target, source)[0]
         programs = (env.WhereIs(str(word)) for word in env.subst_list("$CC")[0])
+        nodes = {"": _real(self._manifest), **self._inputs()}
+        paths = {name: n.get_abspath() for name, n in nodes.items() if not n.has_builder()}
+        self._stamps = {path: Stamp.of(path) for path in paths.values() if os.path.isfile(path)}
         facts = [
             _own_digest(),
             self._verb,
@@ -112,11 +117,7 @@ class Step:
             [word for word in self._arguments if isinstance(word, str)],
             list(map(str, words)),
             [self._digests.digest(program) for program in programs if program],
-            [
-                (name, self._digests.digest(node.get_abspath()))
-                for name, node in self._inputs().items()
-                if not node.has_builder()
-            ],
+            [(name, self._digests.digest(path)) for name, path in paths.items()],
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
@@ -129,8 +130,17 @@ class Step:
         return self._manifest.fs.Top
 
     def run(self, target: Any, source: Any, env: Any) -> int:
-        self._signed = self._sign(target, source, env)
+        """SCons files the outputs under the signature that it took before this began."""
+        self._signature(target, source, env, True)
+        status = self._run_command(target, source, env)
+        for path, stamp in self._stamps.items() if status == 0 else ():
+            if not is_unchanged(path, stamp):
+                for node in target:
+                    node.remove()
+                raise SCons.Errors.BuildError(target[0], changed_error(path).message)
+        return status
 
+    def _run_command(self, target: Any, source: Any, env: Any) -> int:
         def text(word: Any) -> str:
             return word if isinstance(word, str) else os.path.join(".", word.get_path(self._top))
 
@@ -139,7 +149,7 @@ class Step:
         words += [f"--target={self._target}"] if self._target else []
         for name, node in self._inputs().items():
             if node is not _entry(manifest.dir, name):
-                words += ["--input", os.path.join(".", name), text(node)]
+                words += ["--optional-input", os.path.join(".", name), text(node)]
         # The compiler's words go through the shell, exactly as they do when SCons compiles. Ours
         # go around it, in the program: no quoting stops cmd.exe from expanding a label's %NAME%.
         program = (
@@ -147,18 +157,28 @@ class Step:
             f"sys.path += {sys.path!a}; sys.argv[1:1] = {words!a}; "
             "from paramgen.cli import run; run()"
         )
-        compiler = env.subst_list(COMPILER, SCons.Subst.SUBST_CMD, target, source)[0]
-        _check_cpu(" ".join(map(str, compiler)), env.subst("$CXXFLAGS", 0, target, source))
-        escaped = SCons.Subst.escape_list(compiler, env.get("ESCAPE", str))
+        _check_cpu(*(env.subst(flags, 0, target, source) for flags in (COMPILER, "$CXXFLAGS")))
+        command = as_compiles_do(env, COMPILER)
+        compiler, *clean_up = (
+            SCons.Subst.escape_list(line, env.get("ESCAPE", str))
+            for line in env.subst_list(command, SCons.Subst.SUBST_CMD, target, source)
+        )
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         variables = {
             key: os.pathsep.join(map(str, env.Flatten([value])))
             for key, value in env["ENV"].items()
         }
-        line = " ".join([join([sys.executable, "-", "--cc"]), *escaped])
-        return subprocess.run(
-            line, input=program.encode(), shell=True, env=variables, cwd=self._top.get_abspath()
-        ).returncode
+        shell = partial(subprocess.run, shell=True, env=variables, cwd=self._top.get_abspath())
+        line = " ".join([join([sys.executable, "-", "--cc"]), *compiler])
+        status = shell(line, input=program.encode()).returncode
+        for words in clean_up:  # an older SCons removes its response file so
+            shell(" ".join(words))
+        return status
+
+
+def as_compiles_do(env: Any, command: str) -> str:
+    """A command with the compiler's flags, in a response file if the environment uses those."""
+    return f"${{TEMPFILE({command!r})}}" if "TEMPFILE" in str(env.get("CCCOM")) else command
 
 
 def outputs_folder(env: Any) -> Any:

@@ -159,7 +159,26 @@ def test_a_script_that_lacks_the_section(project, image, verify):
     assert "outside the range 0x21000000 to 0x217fffff of the budget on line 9" in message
     assert "the linker script lacks .qspi" in message
     without_origin(project)
+    assert "right beside the program in internal flash" in verify()
+    with_origin(project, "0")
+    assert "verified 2 of 2" in verify(status=0)
+
+
+def test_a_section_in_a_region_of_its_own_needs_no_origin(project, image, verify):
+    without_origin(project)
     assert "note: to have the address of .qspi checked, give its `origin`" in verify(status=0)
+
+
+def test_an_origin_says_that_ram_is_meant(project, image, verify):
+    relink(image, (QSPI, ""), ("*(.data .data.*)", "*(.data .data.*) *(.qspi)"))
+    without_origin(project)
+    assert "if that address is meant, give .qspi an `origin`" in verify()
+    with_origin(project, "0x20000000")
+    assert "verified 2 of 2" in verify(status=0)
+
+
+def with_origin(project, origin):
+    project.write(MANIFEST.replace("8 MiB, origin: 0x21000000", f"1 MiB, origin: {origin}"))
 
 
 def test_a_script_that_mixes_the_section_with_the_rest(project, image, verify):

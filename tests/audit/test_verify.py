@@ -40,6 +40,9 @@ def test_a_right_image_passes_and_a_stale_one_fails(project, cli, platform, emit
     )
 
 
+MACHINES = {"m4": "ARM (32-bit, little-endian)", "avr": "AVR (32-bit, little-endian)"}
+
+
 @pytest.mark.parametrize(
     ("platform", "emit", "flags"),
     [("m4", "object", ""), ("m4", "c", "-flto"), ("avr", "c", "-flto -w"), ("clang-lto", "c", "")],
@@ -49,7 +52,7 @@ def test_dropped_tensors_are_told_from_wrong_ones(project, cli, platform, emit, 
     np.save("b.npy", -ARRAYS["b"])  # which the image does not hold
     assert cli("verify", "m.yaml", "image.exe").splitlines() == [
         "image.exe: note: dropped as unused, or folded into code: 'b', 'c'",
-        "image.exe: verified 1 of 3 tensors (600 bytes) for host",
+        f"image.exe: verified 1 of 3 tensors (600 bytes) for {MACHINES.get(platform, 'host')}",
     ]
     np.save("a.npy", -ARRAYS["a"])
     assert "'a' differs" in cli("verify", "m.yaml", "image.exe", status=1)

@@ -1,16 +1,18 @@
 """Where tensors land in a linked image, and what the linker may drop."""
 
+import json
+import re
 import zlib
 
 import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
+import paramgen
 from paramgen.emitters import object as object_emitter
 from paramgen.emitters.pieces import Piece
 from paramgen.pipeline import Job, plan_job
-from tests.support.docs import blocks
-from tests.support.platforms import BOARD, CORTEX_M, PLATFORMS
+from tests.support.platforms import PLATFORMS
 from tests.support.tools import need, run
 
 EMITTERS = ["object", "c", "asm", "llvm"]
@@ -41,18 +43,8 @@ USES_ONE = '#include "m.h"\nvolatile int i;\nint main(void) { return m_t3[i] * m
 
 @pytest.mark.parametrize("platform", ["m4", "clang"])
 @pytest.mark.parametrize("emit", EMITTERS)
-def test_unused_tensors_are_dropped_and_kept_ones_are_not(project, platform, emit, monkeypatch):
+def test_unused_tensors_are_dropped_and_kept_ones_are_not(project, platform, emit):
     ten_tensors(project, "overrides: [{select: t7, keep: true}]")
-    if (platform, emit) == ("m4", "c"):  # this GCC was built without `retain`
-        line = blocks("docs/targets.md", "ld")[0]
-        script = (BOARD / "mps2.ld").read_text()
-        keep = line.strip().replace("kws_window", "m_t7")
-        (project.folder / "keep.ld").write_text(script.replace("*(.rodata", f"{keep} *(.rodata", 1))
-        monkeypatch.setitem(
-            PLATFORMS,
-            "m4",
-            PLATFORMS["m4"]._replace(link=CORTEX_M.replace(str(BOARD / "mps2.ld"), "keep.ld")),
-        )
     linked = symbols(project.link(USES_ONE, platform, emit, link=GC))
     assert {name for name in linked if name[:3] == "m_t" and len(name) == 4} == {"m_t3", "m_t7"}
     assert "m_t3_scale" in linked
@@ -195,3 +187,91 @@ def test_more_sections_than_16_bits_can_number(project):
 def test_sections_that_avr_keeps_out_of_flash_are_refused(project, section):
     project.write(f"tensors: [{{name: w, values: [1], dtype: int8, section: {section}}}]")
     assert f"{section}, which is not flash on AVR" in project.error("avr")
+
+
+@pytest.mark.parametrize("platform", ["avr", "rv32", "mingw64", "mingw32"])
+@pytest.mark.parametrize("emit", ["object", "c", "asm"])
+def test_keep_needs_no_linker_script(project, platform, emit):
+    need("llvm-nm")
+    ten_tensors(project, "overrides: [{select: t7, keep: true}]")
+    image = project.link("int main(void) { return 0; }", platform, emit, link=GC)
+    listed = run(["llvm-nm", image], project.folder)
+    assert re.findall(r"^\w+ [RT] _?(m_t\d)$", listed, re.M) == ["m_t7"]
+
+
+@pytest.mark.parametrize("emit", EMITTERS)
+def test_a_default_section_takes_the_table_and_the_scales_too(project, emit):
+    ten_tensors(project, "section: .qspi\noverrides: [{select: t1, section: .rodata.near}]")
+    project.manifest.write_text(project.manifest.read_text() + "\nbudget: {.qspi: 1 MiB}")
+    assert len(project.dump("m4", emit=emit)) == 10
+    linked = symbols(project.folder / "image.exe")
+    ours = {n: s for n, (_, s) in linked.items() if n.startswith("m_") or n.endswith("_m")}
+    assert {"m_tensors", "paramgen_index_m", "paramgen_addresses_m", "m_t3_scale"} <= ours.keys()
+    assert {name for name, section in ours.items() if section != ".qspi"} == {"m_t1"}
+    assert "verified 10 of 10" in run("paramgen verify m.yaml image.exe", project.folder)
+    [target] = json.loads(run("paramgen report m.yaml --json", project.folder))["targets"].values()
+    assert target["sections"][".qspi"]["table"] and not target["sections"][".rodata"]["table"]
+
+
+def test_with_a_default_section_the_esp8266_has_nothing_in_rodata(project):
+    ten_tensors(project, "section: .irom.text")
+    flags = """'-DPARAMGEN_RUNTIME_SECTION=".irom.text"'"""
+    for name in project.compile("xtensa", flags=flags):
+        with open(project.folder / name, "rb") as file:
+            assert not [s.name for s in ELFFile(file).iter_sections() if ".rodata" in s.name]
+
+
+def test_a_default_section_suits_a_position_independent_host(project):
+    assert len(ten_tensors(project, "section: .tables").dump("gcc-pic", emit="c")) == 10
+
+
+@pytest.mark.parametrize(
+    ("compiler", "cure"),
+    [
+        ("clang --target=thumbv7em-none-eabi -ffreestanding -fropi", "lookup: none"),
+        ("arm-none-eabi-gcc -fpic", "lookup: none"),
+        ("arm-none-eabi-gcc -fpic", "PARAMGEN_LOADER_RELOCATES"),
+    ],
+)
+def test_a_table_that_would_be_wrong_or_in_ram_does_not_compile(project, compiler, cure):
+    need(compiler.split()[0])
+    ten_tensors(project).build("m4")
+    assert cure in run(f"{compiler} -c m.c", project.out, status=None)
+    if cure == "lookup: none":
+        ten_tensors(project, cure).build("m4")
+    run(f"{compiler} {'-D' + cure if cure.isupper() else ''} -c m.c paramgen.c", project.out)
+
+
+@pytest.mark.parametrize("platform", ["m4", "mingw32"])
+def test_the_assembly_is_clean_under_pedantic(project, platform):
+    ten_tensors(project).build(platform, "asm")
+    assert not run(f"{PLATFORMS[platform].cc} -Wpedantic -Werror -c m_data.S", project.out)
+
+
+def test_the_llvm_module_compiles_for_risc_v_with_nested_flags(project):
+    need("clang-19")
+    cc = ["clang-19", "--target=riscv32", "-march=rv32imac", "-mabi=ilp32"]
+    paramgen.build(ten_tensors(project).manifest, project.out, emit="llvm", cc=cc)
+    assert not run([*cc, "-w", "-c", "m_data.ll"], project.out)
+
+
+@pytest.mark.parametrize("emit", ["object", "asm", "llvm"])
+def test_the_advice_for_webassembly_works(project, emit):
+    need("clang")
+    cc = ["clang", "--target=wasm32", "-ffreestanding"]
+    with pytest.raises(paramgen.Error, match=r"use the `c` emitter$"):
+        paramgen.build(ten_tensors(project).manifest, project.out, emit=emit, cc=cc)
+    paramgen.build(project.manifest, project.out, emit="c", cc=cc)
+    assert not run([*cc, "-c", "m.c", "m_data.c", "paramgen.c"], project.out)
+
+
+@pytest.mark.parametrize(("port", "order"), [("stm8", "big"), ("s08", "big"), ("z80", "little")])
+def test_sdccs_byte_order_goes_by_its_port(project, port, order):
+    project.write(
+        f"tensors: [{{name: w, values: [1], dtype: int16}}]\ntargets: {{t: {{byteorder: {order}}}}}"
+    )
+    paramgen.build(project.manifest, project.out, emit="c")
+    like_sdcc = "gcc -E -ffreestanding -U__BYTE_ORDER__ -D__SDCC"
+    run(f"{like_sdcc} -D__SDCC_{port} m.h", project.out)
+    other = "z80" if order == "big" else "stm8"
+    assert "byte order" in run(f"{like_sdcc} -D__SDCC_{other} m.h", project.out, status=None)

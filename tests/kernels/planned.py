@@ -22,4 +22,4 @@ def planned(folder, text):
     target = choose_target(manifest, None)
     plan = make_plan(manifest, target, lambda: Facts("little"), Inputs(beside(str(path))))
     values = {placed.tensor.name: arrays.load(placed.tensor) for placed in plan.tensors}
-    return Planned(values, dict(plan.macros), plan.notes)
+    return Planned(values, {macro.name: macro.text for macro in plan.macros}, plan.notes)

@@ -204,7 +204,7 @@ def test_keys_that_cannot_apply_are_errors(tmp_path, keys):
 
 @pytest.mark.parametrize(
     ("source", "words"),
-    [("name: n, values: [1]", "needs a `file`"), ("file: x.npy", "not a TFLite")],
+    [("name: n, values: [1]", "needs a `file`"), ("file: x.npy", "takes a .tflite model")],
 )
 def test_other_sources_are_errors(tmp_path, source, words):
     np.save(tmp_path / "x.npy", [1])

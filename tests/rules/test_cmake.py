@@ -96,7 +96,7 @@ paramgen_verify(firmware.elf LIBRARY kws)
         assert little * 16 in (folder / "build/Debug/kws_pack.pack").read_bytes()
         big = (folder / "build/Release/kws_pack.pack").read_bytes()
         assert little[::-1] * 16 in big and b"a;b $HOME" in big
-    assert "no work to do" in build(folder, "--config Debug")
+    assert_only_checked(build(folder, "--config Debug"))
 
 
 def test_flags_decide_the_abi_wherever_they_come_from(folder, configure):
@@ -139,7 +139,7 @@ def test_every_emitter_gives_the_values_from_another_directory(folder, configure
         train(folder / "model/kws.safetensors", value)
         build(folder)
         assert [run([folder / "build" / emit], folder) for emit in emitters] == [says(value)] * 4
-    assert "no work to do" in build(folder)
+    assert_only_checked(build(folder))
 
 
 def test_makefiles_write_a_deleted_file_again(folder, configure):
@@ -182,3 +182,7 @@ def test_a_mistake_gets_a_clear_error(folder, configure):
         "paramgen_add_pack(pack LIBRARY kws)": "LIBRARY is 'kws'",
     }.items():
         assert message in configure(START + call, "-DCMAKE_C_COMPILER=gcc", status=1)
+
+
+def assert_only_checked(output):
+    assert all(line.endswith("Checking the weights") for line in output.splitlines()), output

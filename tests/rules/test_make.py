@@ -1,5 +1,7 @@
 """`--depfile`, through the Makefile of the manual."""
 
+import os
+
 import pytest
 
 from tests.support.docs import blocks
@@ -26,6 +28,13 @@ def test_the_makefile_rebuilds_what_it_must_and_no_more(folder, installed):
     train(folder / "kws.safetensors", 2)
     assert "main.c" not in make()
     assert on_m4(folder / "firmware.elf") == says(2)
+
+    train(folder / "older.safetensors", 7)
+    os.utime(folder / "older.safetensors", (10**9, 10**9))
+    (folder / "older.safetensors").replace(folder / "kws.safetensors")
+    make()
+    assert on_m4(folder / "firmware.elf") == says(7)
+    assert "paramgen" not in make()
 
     (folder / "kws.safetensors").unlink()
     train(folder / "new.safetensors", 3, "v")
@@ -57,6 +66,7 @@ def test_a_depfile_can_name_any_file(tool, folder, installed):
         f"rule pack\n command = {command}\n depfile = kws.d\nbuild kws.pack: pack\n"
     )
     run(tool, folder, env=installed.env)
+    run("sh kws.d.check", folder)
     assert b":\n" not in (folder / "kws.d").read_bytes()  # CMake 3.21 cannot read such a line
     for name in names:
         assert "paramgen" not in run([tool, "-n"], folder)

@@ -126,10 +126,29 @@ def test_a_change_at_equal_size_and_time_passes_ccache_with_the_asm_emitter(
     for value in (2, 1):
         before = weights.stat()
         np.save(weights, values(value))
-        if system.has_cache:  # it goes by content; Make and Ninja go by time alone
-            os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+        os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert rebuilt(system) == [f"a.w={value}", "b.w=9"]
     assert (tmp_path / "ccache").exists() == system.has_ccache
+
+
+def test_an_older_file_put_in_place_is_noticed(name, installed, tmp_path):
+    system = open_system(name, tmp_path / "project", installed)
+    folder, weights = system.folder, system.folder / "w.npy"
+    write_files(folder)
+    for value in range(2, 6):
+        np.save(tmp_path / f"{value}.npy", values(value))
+        os.utime(tmp_path / f"{value}.npy", (10**9, 10**9))
+    system.describe(PLAIN)
+    system.build()
+    (tmp_path / "2.npy").replace(weights)
+    assert rebuilt(system)[0] == "a.w=2"
+    shutil.copy2(tmp_path / "3.npy", weights)
+    assert rebuilt(system)[0] == "a.w=3"
+    for value in (4, 5):
+        weights.unlink()
+        weights.symlink_to(tmp_path / f"{value}.npy")
+        assert rebuilt(system)[0] == f"a.w={value}"
+    assert_settled(system)
 
 
 def test_side_files_and_files_with_odd_names_are_inputs(name, installed, tmp_path):

@@ -268,3 +268,42 @@ def test_an_interactive_session_sees_new_weights(folder, installed):
 def test_a_mistake_gets_one_clear_error(call, message, folder, scons):
     (folder / "dsp.yaml").write_text("tensors: [{file: kws.safetensors}]\ntargets: {dsp: {}}")
     assert scons(sconstruct=HOST + call, status=2).count(message) == 1
+
+
+def test_weights_that_change_after_they_are_signed_reach_no_cache(folder, scons):
+    train(folder / "old.safetensors", 1)
+    train(folder / "new.safetensors", 2)
+    retrain = """
+if ARGUMENTS.get("retrain"):  # after SCons has looked in the cache, and before paramgen starts
+    env["PRINT_CMD_LINE_FUNC"] = lambda *_: os.system("cp new.safetensors kws.safetensors")
+"""
+    said = scons("retrain=1", f'{HOST}CacheDir("cache"){retrain}{PROGRAM}', status=None)
+    assert "kws.safetensors changed while it was being read" in said
+    (folder / "old.safetensors").replace(folder / "kws.safetensors")
+    scons()
+    assert run("./program", folder) == says(1)
+
+
+@pytest.mark.parametrize("emit", ["object", "asm"])
+def test_a_long_include_path_goes_through_the_response_file(folder, scons, emit):
+    need("clang")
+    long_lines = f"""
+env["CC"] = "clang"
+env["CCCOM"] = "${{TEMPFILE('%s')}}" % env["CCCOM"]
+env.Append(CPPPATH=[f"/absent/{{n}}/{{'x' * 200}}" for n in range(700)], PARAMGEN_EMIT="{emit}")
+"""
+    scons(sconstruct=HOST + long_lines + PROGRAM)
+    assert run("./program", folder) == says(1)
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "said"),
+    [("powerpc-linux-gnu", "is big-endian"), ("absent", "give the target its `byteorder`")],
+)
+def test_the_hosts_compiler_makes_no_pack_in_the_wrong_byte_order(folder, scons, toolchain, said):
+    need("powerpc-linux-gnu-gcc")
+    manifest = f"tensors: [{{file: kws.safetensors}}]\ntargets: {{t: {{toolchain: {toolchain}}}}}"
+    (folder / "kws.yaml").write_text(manifest)
+    pack = 'env.ParamPack("kws.pack", "kws.yaml", PARAMGEN_TARGET="t")'
+    assert said in scons(sconstruct=HOST + pack, status=None)
+    assert not (folder / "kws.pack").exists()

@@ -5,8 +5,9 @@ import numpy as np
 
 from paramgen import arrays
 from paramgen.dtypes import DTYPES
-from paramgen.manifest.model import Options, Quantize
+from paramgen.manifest.model import Options
 from paramgen.transforms.convert import convert, real_values
+from paramgen.transforms.options import Quantize
 from paramgen.transforms.quantize import quantize
 
 FLOATS = {

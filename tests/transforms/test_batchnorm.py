@@ -7,9 +7,9 @@ import pytest
 from paramgen import arrays
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
-from paramgen.manifest.model import FoldBatchnorm
 from paramgen.transforms import batchnorm
 from paramgen.transforms.batchnorm import bias_name
+from paramgen.transforms.options import FoldBatchnorm
 from tests.support.moved import per_channel, stored
 
 RNG = np.random.default_rng(0)

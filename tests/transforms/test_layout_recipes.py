@@ -78,7 +78,7 @@ def test_a_float_checkpoint_runs_on_int8_kernels(tmp_path):
     expected = net["fc.weight"] @ x.transpose(2, 0, 1).ravel() + net["fc.bias"]
 
     out = load(tmp_path, recipe("net.safetensors"))
-    assert sorted(out) == sorted([*net, "depthwise.bias"])
+    assert sorted(out) == sorted([*net, "depthwise.bias", "fc.bias.kernel_sums"])
 
     def flash(name, *shape):
         return values(out[name]).ravel().reshape(shape)

@@ -7,7 +7,7 @@ from scipy.cluster.vq import kmeans
 from paramgen import arrays
 from paramgen.dtypes import DTYPES, palette_indices
 from paramgen.errors import Error
-from paramgen.manifest.model import Palette
+from paramgen.transforms.options import Palettize
 from paramgen.transforms.palette import palettize
 from tests.support.conversions import converted, quantized, raw, real, stored, tensor
 
@@ -15,7 +15,7 @@ from tests.support.conversions import converted, quantized, raw, real, stored, t
 def paletted(values, bits, axis=None, padded=False):
     source = tensor(values)
     return palettize(
-        source if axis is None else replace(source, axis=axis), Palette(bits, axis), padded
+        source if axis is None else replace(source, axis=axis), Palettize(bits, axis), padded
     )
 
 

@@ -11,10 +11,11 @@ from paramgen import arrays
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.inputs import Inputs
-from paramgen.manifest.model import Options, Quantize
+from paramgen.manifest.model import Options
 from paramgen.readers import tflite
 from paramgen.readers.source import Source
 from paramgen.transforms.convert import clipped
+from paramgen.transforms.options import Quantize
 from paramgen.transforms.quantize import multiplier_and_shift, quantize
 from tests.support.conversions import FLOATS, quantized, raw, real, stored, tensor
 

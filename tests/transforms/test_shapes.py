@@ -9,8 +9,8 @@ import pytest
 from paramgen import arrays
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
-from paramgen.manifest.model import Pad, Split
 from paramgen.tensor import Tensor
+from paramgen.transforms.options import Pad, Split
 from paramgen.transforms.shapes import flip, pad, reshape, split, transpose
 from tests.support.moved import counting, per_channel, real, stored
 

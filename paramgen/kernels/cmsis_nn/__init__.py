@@ -7,7 +7,7 @@ from collections.abc import Callable
 from paramgen import readers
 from paramgen.dtypes import FLOAT32
 from paramgen.errors import Error, blame
-from paramgen.kernels import OptionsOf, Read, refuse_conversion
+from paramgen.kernels import OptionsOf, Read
 from paramgen.kernels.cmsis_nn import graph, weighted, weightless
 from paramgen.kernels.cmsis_nn.graph import Graph, Operand, Operator
 from paramgen.kernels.cmsis_nn.layer import Layer, Unserved, operand
@@ -40,13 +40,17 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
                 f"`kernels: cmsis-nn` names and types its own tensors; remove `{key}`",
                 entry.at.get(key) or entry.options.at.get(key),
             )
+    named = entry.format or ("raw" if entry.reading.stored_as else None)
+    if (format := readers.format_of(source, named)) != "tflite":
+        raise Error(
+            f"`kernels: cmsis-nn` takes a .tflite model, but {source.name} is read as {format}; "
+            "correct `format`, or convert the model to TensorFlow Lite",
+            entry.at.get("format"),
+        )
     with readers.parsing(source, "tflite"):
         model = graph.load(source)
     with blame(None, source.name):
-        contents = _contents(model)
-    for tensor in contents.tensors:
-        refuse_conversion(tensor, options_of(tensor.name))
-    return contents
+        return _contents(model)
 
 
 def _contents(model: Graph) -> Contents:
@@ -67,6 +71,8 @@ def _contents(model: Graph) -> Contents:
         [tensor for layer in layers for tensor in layer.tensors],
         tuple(macro for layer in layers for macro in layer.macros),
         tuple(notes),
+        tuple(check for layer in layers for check in layer.header_checks),
+        tuple(check for layer in layers for check in layer.source_checks),
     )
 
 

@@ -48,6 +48,8 @@ class Layer:
         self.prefix = prefix
         self.tensors: list[Tensor] = []
         self.macros: list[Macro] = []
+        self.header_checks: list[str] = []
+        self.source_checks: list[str] = []
 
     def add(self, name: str, tensor: Tensor) -> None:
         self.tensors.append(
@@ -67,6 +69,10 @@ class Layer:
         for name, value in named.items():
             text = f"({value})" if isinstance(value, int) and value < 0 else str(value)
             self.macros.append(Macro(f"{self.prefix}.{name}", text))
+
+    def kernel(self, name: str, on_helium: str = "") -> None:
+        """The function to call, and the one for Helium if the first is wrong there."""
+        self.macros.append(Macro(f"{self.prefix}.kernel", name, (), on_helium))
 
     def listing(self, name: str, *fields: Field, braces: bool = True) -> None:
         """A macro for a struct's initialiser or, without braces, for a run of arguments."""

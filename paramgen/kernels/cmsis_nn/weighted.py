@@ -9,7 +9,7 @@ import numpy as np
 from paramgen import arrays
 from paramgen.arrays import Array
 from paramgen.dtypes import DTYPES, INT32
-from paramgen.kernels.cmsis_nn import arithmetic
+from paramgen.kernels.cmsis_nn import arithmetic, versions
 from paramgen.kernels.cmsis_nn.graph import Operator, Settings
 from paramgen.kernels.cmsis_nn.layer import (
     Activation,
@@ -25,6 +25,7 @@ from paramgen.kernels.cmsis_nn.layer import (
     slide,
 )
 from paramgen.tensor import Shape, Tensor, show_shape
+from paramgen.transforms.kernel_sums import kernel_sums
 from paramgen.transforms.scales import multiplier_and_shift
 
 _INT64 = DTYPES["int64"]
@@ -69,7 +70,11 @@ def depthwise(layer: Layer, op: Operator) -> None:
     input_offset, output_offset, activation = _constants(layer, found, shape)
     _per_channel(layer, found)
     ch_mult = shape[3] // source[3]
-    layer.define(kernel=f"arm_depthwise_conv_wrapper_{found.variant}", ch_mult=ch_mult)
+    on_helium = ""
+    if found.variant == "s4" and plain:  # there, the kernel that the wrapper picks is wrong
+        on_helium = versions.NO_KERNEL if source[3] % 2 else "arm_depthwise_conv_s4"
+    layer.kernel(f"arm_depthwise_conv_wrapper_{found.variant}", on_helium)
+    layer.define(ch_mult=ch_mult)
     layer.listing("dw_conv_params", input_offset, output_offset, ch_mult, *tiles, activation)
 
 
@@ -107,8 +112,10 @@ def fully_connected(layer: Layer, op: Operator) -> None:
         _multipliers(layer, found.rescale)
         layer.listing("quant_params", Symbol("multiplier"), Symbol("shift"))
     if found.variant == "s8":
-        sums = arrays.array_data(lambda: _kernel_sums(found), INT32)
-        layer.add("kernel_sums", Tensor("", INT32, (channels,), sums))
+        layer.add("kernel_sums", kernel_sums(found.weights, found.bias, found.source.zero_point))
+        layer.header_checks.append(versions.needs_version(7, "kernel_sums", only_on_helium=True))
+        if found.zero_point:
+            layer.source_checks.append(versions.needs_version(6, "a_filter_offset"))
         layer.listing("context", pointer("kernel_sums", "void"), INT32.nbytes(channels))
     else:
         layer.listing("context", 0, 0)
@@ -125,7 +132,14 @@ def _convolve(
         raise Unserved("it is grouped, which only the int8 kernel supports")
     input_offset, output_offset, activation = _constants(layer, found, shape)
     _per_channel(layer, found)
-    layer.define(kernel=f"arm_convolve_wrapper_{found.variant}")
+    if groups > 1:
+        layer.header_checks.append(versions.needs_version(6, "grouped_convolution"))
+    on_helium = ""
+    is_strided_row = source[1] == shape[1] == 1 and shape[2] > 1 and given.stride[1] > 1
+    if is_strided_row and found.variant != "s16":  # there, the wrapper's 1xN kernel is wrong
+        on_helium = f"PARAMGEN_CONVOLVE_{found.variant.upper()}"
+        layer.header_checks.append(versions.general_convolution(found.variant))
+    layer.kernel(f"arm_convolve_wrapper_{found.variant}", on_helium)
     layer.listing("conv_params", input_offset, output_offset, *tiles, activation)
     if found.variant == "s16":
         layer.listing("bias_data", Symbol("bias", "%s"), int(found.bias.dtype == INT32))
@@ -199,11 +213,3 @@ def _multipliers(layer: Layer, rescale: Array) -> None:
         raise Unserved("its output's scale is too small for a 32-bit multiplier")
     multiplier, shift = multiplier_and_shift(rescale)
     layer.values(multiplier=multiplier, shift=shift)
-
-
-def _kernel_sums(found: Weighted) -> Array:
-    """The part of each accumulator that the input does not change, wrapped as the kernel's is."""
-    weights = arrays.load(found.weights)
-    sums = weights.sum(axis=1, dtype=np.int64) - weights.shape[1] * found.zero_point
-    wrapped: Array = (arrays.load(found.bias) - found.source.zero_point * sums).astype(np.int32)
-    return wrapped

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf, isclose
 
 from paramgen.dtypes import DTYPES, FLOAT32
-from paramgen.kernels.cmsis_nn import arithmetic
+from paramgen.kernels.cmsis_nn import arithmetic, versions
 from paramgen.kernels.cmsis_nn.graph import Operator
 from paramgen.kernels.cmsis_nn.layer import (
     Activation,
@@ -69,6 +69,8 @@ def pool(layer: Layer, op: Operator) -> None:
     tiles = slide(layer, op.settings, source.shape, result.shape)
     if source.shape[3] != result.shape[3]:
         raise Unserved("its input and output differ in channels")
+    if source.shape[0] > 1:
+        layer.header_checks.append(versions.needs_version(6, "pooling_a_batch"))
     layer.dims("filter", (1, *op.settings.window, 1))
     output_stage(layer, result)
     layer.listing("pool_params", *tiles[:2], clamp(layer, op.settings.function, result))

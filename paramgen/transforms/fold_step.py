@@ -1,0 +1,68 @@
+"""The `fold_batchnorm` step: which tensors a fold replaces, and which options they then have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from paramgen.dtypes import DType
+from paramgen.errors import Error, Location
+from paramgen.manifest.model import Options
+from paramgen.tensor import Tensor
+from paramgen.transforms.batchnorm import Folded, bias_name, fold, stray_biases
+from paramgen.transforms.work import Role, Scope, Work
+
+
+def fold_batchnorm(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
+    tensors = {**scope.left_out, **{name: work.tensor for name, work in scope.works.items()}}
+    places = {name: place for place, name in enumerate(scope.works)}
+    strays = stray_biases(tensors)
+    replaced: dict[str, list[Work]] = {}
+    first_of: dict[Location, str] = {}
+    for weights in _weights(asking):
+        with weights.blaming("fold_batchnorm"):
+            folded = fold(weights.tensor, weights.options["fold_batchnorm"], tensors, strays)
+        at = weights.options.at["fold_batchnorm"]
+        if (first := first_of.setdefault(at, weights.name)) != weights.name:
+            raise Error(
+                f"this would fold one BatchNorm into both {first!r} and {weights.name!r}; "
+                "`select` only the weights that come right before it",
+                at,
+            )
+        name, source_dtype = folded.bias.name, weights.tensor.dtype
+        bias = scope.works.get(name) or _new_bias(weights, folded, scope)
+        bias = _folded(bias, weights, folded.bias, tensors.get(name, weights.tensor).dtype)
+        replaced |= {consumed: [] for consumed in (*folded.consumed, name)}
+        replaced[weights.name] = [_folded(weights, weights, folded.weights, source_dtype)]
+        # The bias follows its weights, unless it came before them.
+        is_earlier = places.get(name, len(places)) < places[weights.name]
+        replaced[name if is_earlier else weights.name].append(bias)
+    return replaced
+
+
+def _weights(asking: Sequence[Work]) -> list[Work]:
+    """An entry's option also reaches the layer's bias and the BatchNorm's own tensors."""
+    biases = {bias_name(work.name) for work in asking if len(work.tensor.shape) > 1}
+    return [
+        work
+        for work in asking
+        if work.name not in biases
+        and not work.name.startswith(f"{work.options['fold_batchnorm'].name}.")
+    ]
+
+
+def _new_bias(weights: Work, folded: Folded, scope: Scope) -> Work:
+    """It takes the place of the BatchNorm's vectors, and so their entry's options."""
+    like = scope.works.get(folded.consumed[0])
+    if like is None or like.entry_options["fold_batchnorm"]:
+        like = weights._replace(entry_options=Options())
+    options = scope.resolve(like.entry_options, [folded.bias.name])
+    return like._replace(role=Role.TENSOR, options=options)
+
+
+def _folded(work: Work, weights: Work, tensor: Tensor, source_dtype: DType) -> Work:
+    """Folding widens a narrow float, and yet no `dtype` means the source's own."""
+    work = work._replace(tensor=weights.becomes(tensor, "fold_batchnorm").tensor)
+    if source_dtype.bits >= 32:
+        return work
+    narrow = Options({"dtype": weights.options.at["fold_batchnorm"]}, dtype=source_dtype)
+    return work._replace(entry_options=narrow | work.entry_options, options=narrow | work.options)

@@ -1,0 +1,65 @@
+"""The steps that move elements and keep their values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import prod
+
+from paramgen.errors import Error
+from paramgen.manifest.model import Options
+from paramgen.transforms import shapes
+from paramgen.transforms.work import Scope, Work, each
+
+
+@each("shape")
+def shape(work: Work) -> Work:
+    tensor, wanted = work.tensor, work.options["shape"]
+    if tensor.flat:
+        known = prod(size for size in wanted if size != -1)
+        sizes = tuple(tensor.count // max(known, 1) if size == -1 else size for size in wanted)
+        if prod(sizes) != tensor.count:
+            raise Error(f"it has {tensor.count:,} elements, which do not fill shape {list(wanted)}")
+        return work._replace(tensor=replace(tensor, shape=sizes))
+    if len(wanted) != len(tensor.shape) or any(
+        size not in (-1, found) for size, found in zip(wanted, tensor.shape, strict=True)
+    ):
+        raise Error(
+            f"its shape is {list(tensor.shape)}, not {list(wanted)}; "
+            "correct `shape`, or use `reshape` to change it"
+        )
+    return work
+
+
+@each("reshape")
+def reshape(work: Work) -> Work:
+    return work._replace(tensor=shapes.reshape(work.tensor, work.options["reshape"]))
+
+
+@each("flip")
+def flip(work: Work) -> Work:
+    return work._replace(tensor=shapes.flip(work.tensor, work.options["flip"]))
+
+
+@each("pad")
+def pad(work: Work) -> Work:
+    return work.moved(lambda tensor: shapes.pad(tensor, work.options["pad"]), "pad")
+
+
+def split(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
+    """A piece has its whole's options, and those of the overrides that select it by name."""
+    cut = {}
+    for whole in asking:
+        with whole.blaming("split"):
+            cut[whole.name] = shapes.split(whole.tensor, whole.options["split"])
+    names = (scope.works.keys() - cut.keys()) | {p.name for pieces in cut.values() for p in pieces}
+    result: dict[str, list[Work]] = {}
+    for whole in asking:
+        for piece in cut[whole.name]:
+            options = scope.resolve(whole.entry_options, [piece.name, whole.name])
+            suffix = piece.name.removeprefix(whole.name)
+            how = options["quantize"]
+            if how and how.bias_of and how.bias_of not in names and how.bias_of + suffix in names:
+                options |= Options(quantize=how._replace(bias_of=how.bias_of + suffix))
+            result.setdefault(whole.name, []).append(whole.derived(piece, options))
+    return result

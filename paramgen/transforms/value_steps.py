@@ -1,0 +1,65 @@
+"""The `dtype` and `quantize` steps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from paramgen import limits
+from paramgen.errors import Error, nearest
+from paramgen.tensor import Tensor
+from paramgen.transforms.work import Conversion, Scope, Work, each
+
+
+@each("dtype")
+def dtype(work: Work) -> Work:
+    if work.options["quantize"] or work.options["dtype"] == work.tensor.dtype:
+        return work
+    from paramgen.transforms.convert import convert
+
+    return _converted(work, convert(work.tensor, work.options["dtype"], work.options), "dtype")
+
+
+def quantize(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
+    quantizer = _Quantizer(asking, scope)
+    return {work.name: [quantizer.quantized(work)] for work in asking}
+
+
+def _converted(work: Work, result: Tensor, key: str) -> Work:
+    conversion = Conversion(result.original, result.clipped) if result.original else None
+    return work.becomes(result, key)._replace(conversion=conversion)
+
+
+class _Quantizer:
+    """Quantises tensors on demand, since one's `quantize` may name another."""
+
+    def __init__(self, asking: Sequence[Work], scope: Scope) -> None:
+        self._scope = scope
+        self._done: dict[str, Work] = {}
+        self._begun: list[str] = []
+        self._biases: dict[str | None, list[Work]] = {}  # by the name of their weights
+        for work in asking:
+            self._biases.setdefault(work.options["quantize"].bias_of, []).append(work)
+
+    def quantized(self, work: Work) -> Work:
+        from paramgen.transforms.quantize import quantize
+
+        name, options = work.name, work.options
+        if name not in self._done:
+            if name in self._begun or len(self._begun) > limits.NESTING:
+                raise Error(
+                    f"its `quantize` leads back to {name!r}; `exclude` the tensors that it names"
+                )
+            self._begun.append(name)
+            biases = [(bias.tensor, bias.options) for bias in self._biases.get(name, ())]
+            with work.blaming("quantize"):
+                result = quantize(work.tensor, options["dtype"], options, self._find, biases)
+            self._done[name] = _converted(work, result, "quantize")
+            self._begun.pop()
+        return self._done[name]
+
+    def _find(self, name: str) -> Tensor:
+        if work := self._scope.works.get(name):
+            return (self.quantized(work) if work.options["quantize"] else work).tensor
+        if name not in self._scope.left_out or self._scope.left_out[name].refusal:
+            raise Error(f"there is no tensor {name!r}; {nearest(name, self._scope.works)}")
+        return self._scope.left_out[name]

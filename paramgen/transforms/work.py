@@ -1,0 +1,115 @@
+"""What the steps pass from one to the next, and what every step has in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from enum import Flag, auto
+from typing import NamedTuple
+
+from paramgen.c_names import c_name
+from paramgen.errors import Location, blame
+from paramgen.manifest.model import Options
+from paramgen.stream import Chunk
+from paramgen.tensor import Tensor
+
+Move = Callable[[Tensor], Tensor]
+
+
+class Role(Flag):
+    """What kind of thing a tensor is, which decides the options that it takes."""
+
+    TENSOR = auto()
+    BLOB = auto()  # bytes whose length may change from one build to the next
+    KERNEL_CONSTANT = auto()  # worked out by `kernels`, together with others and with macros
+    ANY = TENSOR | BLOB | KERNEL_CONSTANT
+
+
+class Conversion(NamedTuple):
+    """A change of a tensor's values, kept so that a report can measure its cost."""
+
+    source: Tensor
+    count_clipped: Callable[[], int] | None = None  # under `overflow: saturate`
+
+
+class Work(NamedTuple):
+    """A tensor on its way through the steps."""
+
+    tensor: Tensor
+    role: Role
+    origin: str  # the file that it came from, as the manifest names it, or "values"
+    at: Location  # of its entry
+    entry_options: Options
+    options: Options  # the entry's, under the overrides
+    settled: frozenset[Location] = frozenset()  # the places of options that `kernels` has used
+    conversion: Conversion | None = None
+    # `pad` and `layout` are kept so that they can be done again, to the values before conversion.
+    moves: tuple[Move, ...] = ()
+    unmoved: Tensor | None = None  # as it was before the first of them
+
+    @property
+    def name(self) -> str:
+        return self.tensor.name
+
+    def blaming(self, key: str) -> blame:
+        """Within it, errors are put at this option."""
+        return blame(self.options.at[key], f"tensor {self.name!r}")
+
+    def becomes(self, tensor: Tensor, key: str) -> Work:
+        """The work with a new tensor. Errors that its values raise later are put at this option."""
+        at, subject = self.options.at[key], f"tensor {tensor.name!r}"
+
+        def guarded(array: Tensor) -> Tensor:
+            def data() -> Iterator[Chunk]:
+                with blame(at, subject):
+                    yield from array.data()
+
+            return replace(array, data=data)
+
+        parts = {kind: guarded(part) for kind, part in tensor.parts.items()}
+        return self._replace(tensor=replace(guarded(tensor), parts=parts))
+
+    def derived(self, tensor: Tensor, options: Options) -> Work:
+        """A tensor named NAME.suffix that is made from this one. A shared `symbol` gets it too."""
+        if options["symbol"] and options["symbol"] == self.options["symbol"]:
+            options |= Options(symbol=c_name(options["symbol"], tensor.name[len(self.name) :]))
+        return self._replace(tensor=tensor, options=options)
+
+    def moved(self, move: Move, key: str) -> Work:
+        work = self.becomes(move(self.tensor), key)
+        return work._replace(moves=(*self.moves, move), unmoved=self.unmoved or self.tensor)
+
+    def moved_alike(self, tensor: Tensor) -> Tensor:
+        """Another tensor of the unmoved shape, after the same moves."""
+        for move in self.moves:
+            tensor = move(tensor)
+        return tensor
+
+
+class Scope(NamedTuple):
+    """What a step can see besides the tensors that ask for it."""
+
+    works: Mapping[str, Work]  # all of them, in order, as the earlier steps left them
+    left_out: Mapping[str, Tensor]  # not selected, but there for a scale or a BatchNorm to name
+    # The options for a tensor that the step makes, from an entry's and the tensor's names.
+    resolve: Callable[[Options, Sequence[str]], Options]
+
+
+# A step gets the tensors that have its option, and gives by name what takes each one's place.
+Apply = Callable[[Sequence[Work], Scope], Mapping[str, Sequence[Work]]]
+
+
+def each(key: str) -> Callable[[Callable[[Work], Work]], Apply]:
+    """Makes a step out of a function that changes one tensor."""
+
+    def decorate(change: Callable[[Work], Work]) -> Apply:
+        def apply(asking: Sequence[Work], _: Scope) -> Mapping[str, Sequence[Work]]:
+            changed = {}
+            for work in asking:
+                with work.blaming(key):
+                    changed[work.name] = [change(work)]
+            return changed
+
+        return apply
+
+    return decorate
