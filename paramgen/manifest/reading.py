@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from paramgen import limits
 from paramgen.errors import Error, Location
-from paramgen.manifest.kinds import TEXT, Fields, choice, many, then
+from paramgen.manifest.kinds import TEXT, Fields, choice, integer, many, scalar, table, then
 from paramgen.manifest.model import Options
-from paramgen.manifest.options import DTYPE, SIZE
+from paramgen.manifest.options import DTYPE, IDENTIFIER, SIZE
 from paramgen.readers.source import Reading
 
 
@@ -29,16 +30,26 @@ def _column(text: str, _: Location) -> str | int:
 
 PATH = then(TEXT, _path)
 BYTEORDER = choice("little", "big")
+_RADIX = scalar("2, 8 or 16", {"2": 2, "8": 8, "16": 16}.get, {"enum": [2, 8, 16]})
 
 READING: Fields = {
     "offset": (SIZE, "where the tensor starts in a raw file"),
     "stored_as": (DTYPE, "the element type in a raw file; default: the entry's dtype"),
     "byteorder": (BYTEORDER, "of a raw file; default little"),
     "columns": (many(then(TEXT, _column)), "a table's columns, by title or by number from 0"),
+    "header": (integer(0, limits.TEXT_BYTES), "the number of rows above a table's data"),
+    "decimal": (choice("point", "comma"), "a table's decimal mark"),
+    "radix": (_RADIX, "read bare words in this base, as bit patterns of the dtype"),
+    "sheet": (TEXT, "a workbook's sheet"),
+    "cells": (TEXT, "a range of a table, such as B2:D9"),
+    "defines": (table(IDENTIFIER, TEXT), "macros for a C source"),
+    "include_dirs": (many(PATH), "where a C source's headers are, relative to the manifest"),
 }
 
 
 def take_reading(values: dict[str, Any], options: Options) -> Reading:
     """Remove these keys from an entry's values."""
     given = {key: values.pop(key) for key in READING if key in values}
-    return Reading(**given, dtype=options.dtype, shape=options.shape)
+    return Reading(
+        **given, dtype=options.dtype, shape=options.shape, quantizes=bool(options.quantize)
+    )

@@ -36,6 +36,8 @@ _NUMBERS = (  # text throughout, with a line of nothing but numbers or a list of
     rb"|(?:.*=)?\s*[\[{][-+\[{.\s]*\d)"
 )
 
+_TEXT_KEYS = "columns header decimal radix cells dtype"
+
 FORMATS = {
     "npy": Format(".npy", "npy:read", signature=rb"\x93NUMPY"),
     "npz": Format(".npz", "npz:read", signature=rb"PK\x03\x04.{26}[^\0]*\.npy"),
@@ -55,7 +57,10 @@ FORMATS = {
     "json": Format(".json", "json:read"),
     "wav": Format(".wav", "wav:read", signature=rb"RIFF.{4}WAVE"),
     "image": Format(".png .bmp .jpg .jpeg .gif .tif .tiff .pbm .pgm .ppm .webp", "image:read"),
-    "text": Format(".csv .tsv .txt", "text:read", signature=_NUMBERS, keys="columns"),
+    "workbook": Format(".xlsx .xlsm", "workbook:read", keys="columns header sheet cells"),
+    "fcf": Format(".fcf", "fcf:read"),
+    "coe": Format(".coe", "coe:read", keys="dtype"),
+    "text": Format(".csv .tsv .txt .mem", "text:read", signature=_NUMBERS, keys=_TEXT_KEYS),
     "raw": Format(".raw .bin .dat", "raw:read", keys="offset stored_as byteorder dtype shape"),
 }
 _MISFITS = ValueError, LookupError, ArithmeticError, RecursionError, EOFError, OSError, struct.error

@@ -20,12 +20,20 @@ class Reading(NamedTuple):
     """What an entry says about how to read its file. None where it says nothing."""
 
     columns: tuple[str | int, ...] | None = None  # of a table: titles, or numbers from 0
+    header: int | None = None  # the number of rows above a table's data
+    decimal: str | None = None  # "point" or "comma"
+    radix: int | None = None
+    sheet: str | None = None
+    cells: str | None = None  # a range, as a spreadsheet shows it
+    defines: tuple[tuple[str, str], ...] | None = None  # of a C source: each macro and its text
+    include_dirs: tuple[str, ...] | None = None  # relative to the manifest
     offset: int | None = None
     stored_as: DType | None = None
     byteorder: str | None = None
     # The entry's own tensor options, for a file that does not state its type and shape.
     dtype: DType | None = None
     shape: Shape | None = None
+    quantizes: bool = False  # whether the entry has `quantize`
 
 
 class Source(NamedTuple):
