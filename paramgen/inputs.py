@@ -29,6 +29,7 @@ class Inputs:
         self._locate = locate
         self.used: dict[str, str] = {}
         self.span = Spans()
+        self.memo: dict[object, object] = {}  # what readers have parsed, for later entries
 
     def find(self, name: str) -> str:
         name = posixpath.normpath(name)

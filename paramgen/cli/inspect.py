@@ -6,12 +6,17 @@ import argparse
 import json
 import math
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 from paramgen import readers
 from paramgen.cli.table import format_table, printable
+from paramgen.errors import Error, Location
+from paramgen.manifest.options import DTYPE
+from paramgen.manifest.reading import READING
+from paramgen.manifest.syntax import Node
 from paramgen.readers.pack import is_pack, read_header
-from paramgen.readers.source import Source
+from paramgen.readers.source import Account, Reading, Source
 from paramgen.tensor import Tensor, show_shape
 
 HELP = "list the tensors in a weights file or a pack"
@@ -20,12 +25,17 @@ _ABOUT_PACK = (
     'pack "{label}": schema 0x{schema:08X}, version {version}, {byteorder}-endian, '
     "aligned to {alignment}, {bytes:,} bytes"
 )
+_KEYS = "columns", "header", "decimal", "radix", "sheet", "cells", "dtype"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     parser.add_argument("--format", help="the file's format; default: by its suffix")
     parser.add_argument("--json", action="store_true", help="print a JSON list, for scripts")
+    keys = parser.add_argument_group("how to read a table, as on a manifest's entry")
+    for key in _KEYS:
+        help = READING[key][1] if key in READING else "the entry's dtype"
+        keys.add_argument(f"--{key}", nargs="+" if key == "columns" else None, help=help)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,11 +43,16 @@ def run(args: argparse.Namespace) -> int:
     format = readers.format_of(source, args.format)
     if format == "raw" and not args.format and is_pack(source):
         format = "pack"  # flashing tools want it called .bin
+    account = Account()
+    source = source._replace(reading=_reading(args, format), account=account)
     tensors = readers.read(source, format)
     readers.check_usable(source, tensors)
     pack = _pack(source) if format == "pack" else {}
     if args.json:
-        records = (_record(tensor) | ({"pack": pack} if pack else {}) for tensor in tensors)
+        about = {"pack": pack} if pack else {}
+        if account.facts:
+            about["reading"] = {**account.facts, "skipped": _skipped(account)}
+        records = (_record(tensor) | about for tensor in tensors)
         print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
         return 0
     if pack:
@@ -47,7 +62,49 @@ def run(args: argparse.Namespace) -> int:
     usable = [tensor for tensor in tensors if not tensor.refusal]
     total = sum(tensor.nbytes for tensor in usable)
     print(f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes")
+    if account.facts:
+        print(*map(printable, _explanation(account)), sep="\n")
     return 0
+
+
+def _reading(args: argparse.Namespace, format: str) -> Reading:
+    """The options, checked as the keys of an entry are."""
+    given = {}
+    for key in _KEYS:
+        if (value := getattr(args, key)) is None:
+            continue
+        if key not in readers.FORMATS[format].keys.split():
+            raise Error(f"--{key} does not apply to {args.file}, which is read as {format}")
+        at = Location(f"--{key}")
+        node = Node([Node(item, at) for item in value] if key == "columns" else value, at)
+        given[key] = (READING[key][0] if key in READING else DTYPE).read(node, key)
+    return Reading(**given)
+
+
+def _skipped(account: Account) -> list[dict[str, Any]]:
+    """Runs of lines that were skipped for the same reason."""
+    runs: list[dict[str, Any]] = []
+    for line, kind in sorted(account.skipped.items()):
+        if runs and (runs[-1]["last"], runs[-1]["kind"]) == (line - 1, kind):
+            runs[-1]["last"] = line
+        else:
+            runs.append({"first": line, "last": line, "kind": kind})
+    return runs
+
+
+def _explanation(account: Account) -> Iterator[str]:
+    for key, value in account.facts.items():
+        if isinstance(value, list):
+            value = ", ".join(value[:24]) + ", ..." * (len(value) > 24)
+        yield f"{key.replace('_', ' ')}: {value}"
+    runs = [
+        ("{first} ({kind})" if run["first"] == run["last"] else "{first}-{last} ({kind})").format(
+            **run
+        )
+        for run in _skipped(account)
+    ]
+    more = f", and {len(runs) - 24:,} more, which --json lists" if len(runs) > 24 else ""
+    yield f"skipped: {', '.join(runs[:24]) or 'nothing'}{more}"
 
 
 def _pack(source: Source) -> dict[str, Any]:

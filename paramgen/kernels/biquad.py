@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from paramgen.arrays import Array
 from paramgen.dtypes import DTYPES, DType
 from paramgen.errors import Error, blame
 from paramgen.kernels import OptionsOf, Read, refuse_conversion
+from paramgen.kernels.transfer_function import to_sections
 from paramgen.manifest.model import Entry, Options
 from paramgen.readers.source import Source, refused
 from paramgen.tensor import Contents, Macro, Tensor, show_shape
@@ -18,6 +20,7 @@ from paramgen.transforms.convert import convert
 
 KERNEL_DTYPES = ("float16", "float32", "float64", "q15", "q31")
 GAIN_NAMES = ("g", "gain", "scalevalues")  # of MATLAB's gains, in lower case
+FRACTION_NAMES = (("b", "a"), ("num", "den"), ("numerator", "denominator"))
 SECTIONS = 127  # the q15 instance counts them in an int8_t
 
 # How far rounding may move the magnitude response, as a share of its peak:
@@ -37,11 +40,17 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
     if entry.name and len(found) > 1:
         raise Error(f"`name` is for one tensor, but this file has {len(found):,}; use `rename`")
     gains = [tensor for tensor in found if tensor.name.lower() in GAIN_NAMES]
+    if source and not gains:
+        with blame(entry.at.get("kernels")):
+            found = _with_fraction_factored(found, source.stem)
     filters = [tensor for tensor in found if tensor not in gains and _holds_sections(tensor)]
     if len(found) == 1:
         gains, filters = [], found
     if not filters:
-        raise Error("no tensor here has six columns, as second-order sections do")
+        raise Error(
+            "no tensor here has six columns, as second-order sections do, and there is no pair "
+            "named b and a"
+        )
     if gains and len(gains) + len(filters) > 2:
         raise Error(
             f"it is not clear which filter the gains {gains[0].name!r} belong to; "
@@ -60,6 +69,24 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
     return Contents(tensors, tuple(macros))
 
 
+def _with_fraction_factored(found: list[Tensor], name: str) -> list[Tensor]:
+    """The tensors, with sections of this name in place of a numerator and its denominator."""
+    vectors = {
+        tensor.name.lower(): tensor
+        for tensor in found
+        if not tensor.refusal and tensor.count and tensor.count == max(tensor.shape, default=1)
+    }
+    for numerator, denominator in FRACTION_NAMES:
+        if numerator in vectors and denominator in vectors:
+            pair = vectors[numerator], vectors[denominator]
+            if (order := max(tensor.count for tensor in pair) - 1) > 2 * SECTIONS:
+                raise Error(f"its order is {order:,}, and a cascade's is at most {2 * SECTIONS}")
+            sections = to_sections(*(_numbers(tensor).reshape(-1) for tensor in pair))
+            factored = replace(arrays.from_array(name, sections), untyped=pair[0].untyped)
+            return [factored, *(tensor for tensor in found if tensor not in pair)]
+    return found
+
+
 def _holds_sections(tensor: Tensor) -> bool:
     if tensor.refusal or tensor.blob or not tensor.count or tensor.count % 6:
         return False
@@ -72,7 +99,8 @@ def _sections(tensor: Tensor, options: Options, gains: list[Tensor]) -> Array:
     if not _holds_sections(tensor):
         raise Error(
             f"it is {tensor.refusal or f'of shape {show_shape(tensor.shape)}'}, but second-order "
-            'sections are rows of b0, b1, b2, a0, a1, a2; in SciPy, design with output="sos"'
+            'sections are rows of b0, b1, b2, a0, a1, a2; in SciPy, design with output="sos", '
+            "and if these are already in CMSIS-DSP's order, remove `kernels`"
         )
     if options.shape not in (None, (rows, 6), (-1, 6), (rows, -1), tensor.shape):
         raise Error(f"its sections are {rows}x6, which is not the `shape` given; remove that key")
@@ -83,6 +111,8 @@ def _sections(tensor: Tensor, options: Options, gains: list[Tensor]) -> Array:
     if not sections[:, 3].all():
         row = int(np.argmin(sections[:, 3] != 0))
         raise Error(f"a0 is 0 in section {row}; each row must be b0, b1, b2, a0, a1, a2")
+    if options.shape is None:
+        _check_order(sections, is_list=len(tensor.shape) == 1)
     with np.errstate(all="ignore"):
         sections = sections / sections[:, 3:4]
         for gain in gains:
@@ -96,6 +126,25 @@ def _sections(tensor: Tensor, options: Options, gains: list[Tensor]) -> Array:
     if not np.isfinite(sections).all():
         raise Error("a coefficient is infinite or NaN; design the filter again")
     return sections
+
+
+def _check_order(sections: Array, is_list: bool) -> None:
+    """Refuse numbers that may already be in CMSIS-DSP's order, which has no a0.
+
+    Design tools make every a0 1, so only other values leave a doubt.
+    """
+    a0, a1, a2 = sections[:, 3:].T
+    if (a0 == 1).all():
+        return
+    with np.errstate(all="ignore"):
+        diverges = ((abs(a2 / a0) > 1.001) | (abs(a1 / a0) > 1.001 + a2 / a0)).any()
+    if diverges or (is_list and sections.size % 5 == 0):
+        sign = "the filter would diverge" if diverges else "they also make rows of five"
+        raise Error(
+            f"as rows of b0, b1, b2, a0, a1, a2 these numbers have an a0 other than 1, and {sign}; "
+            "if they are already in CMSIS-DSP's order, remove `kernels`, and if they are such "
+            f"rows, give `shape: [{len(sections)}, 6]`"
+        )
 
 
 def _numbers(tensor: Tensor) -> Array:

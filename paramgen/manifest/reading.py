@@ -30,7 +30,9 @@ def _column(text: str, _: Location) -> str | int:
 
 PATH = then(TEXT, _path)
 BYTEORDER = choice("little", "big")
-_RADIX = scalar("2, 8 or 16", {"2": 2, "8": 8, "16": 16}.get, {"enum": [2, 8, 16]})
+_RADIX = scalar(
+    "2, 8, 10 or 16", {"2": 2, "8": 8, "10": 10, "16": 16}.get, {"enum": [2, 8, 10, 16]}
+)
 
 READING: Fields = {
     "offset": (SIZE, "where the tensor starts in a raw file"),

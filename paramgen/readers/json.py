@@ -11,7 +11,7 @@ from paramgen import limits
 from paramgen.errors import Error, Location
 from paramgen.readers.numbers import EXACT, Number, from_numbers, parse_number
 from paramgen.readers.source import Source, refused
-from paramgen.readers.text import contents
+from paramgen.readers.text_lines import contents
 from paramgen.tensor import Tensor
 
 _KINDS: dict[type, str] = {str: "a string", list: "a list", tuple: "an object"}
@@ -25,10 +25,10 @@ def read(source: Source) -> list[Tensor]:
     except json.JSONDecodeError as error:
         at = Location(source.path, error.lineno, error.colno)
         advice = "correct it, or give `format: text` for a looser list"
-        raise Error(f"this is not UTF-8 JSON: {error.msg.lower()}; {advice}", at) from None
+        raise Error(f"this is not JSON: {error.msg.lower()}; {advice}", at) from None
     except RecursionError:
         raise Error(_TOO_DEEP) from None
-    tensors = list(islice(_walk("", root, 0), limits.TENSORS + 1))
+    tensors = list(islice(_walk("", root, 0, source.stem), limits.TENSORS + 1))
     if len(tensors) > limits.TENSORS:
         raise Error(f"it holds more than the limit of {limits.TENSORS:,} tensors; use arrays")
     return tensors
@@ -43,28 +43,32 @@ def _float(text: str) -> Number:
     return exact
 
 
-def _walk(name: str, node: Any, depth: int) -> Iterator[Tensor]:
+def _walk(name: str, node: Any, depth: int, stem: str) -> Iterator[Tensor]:
     if depth > limits.NESTING:
         raise Error(_TOO_DEEP)
     if isinstance(node, list) and tuple in set(map(type, node)):
         node = tuple(enumerate(node))
-    if isinstance(node, tuple):
-        for key, child in node:
-            yield from _walk(f"{name}.{key}" if name else str(key), child, depth + 1)
-    else:
-        yield _array(name, node)
+    if not isinstance(node, tuple):
+        if tensor := _array(name, node):
+            yield tensor
+            return
+        name, node = name or stem, tuple(enumerate(node))
+    for key, child in node:
+        yield from _walk(f"{name}.{key}" if name else str(key), child, depth + 1, stem)
 
 
-def _array(name: str, node: Any) -> Tensor:
+def _array(name: str, node: Any) -> Tensor | None:
+    """The node as one tensor, or None for a list of arrays that differ in shape."""
     items, shape = [node], []
     while (kinds := set(map(type, items))) == {list}:
         shape.append(len(items[0]))
         if len(shape) > limits.NESTING:
             raise Error(_TOO_DEEP)
-        if odd := next((n for n, item in enumerate(items) if len(item) != shape[-1]), 0):
-            sizes = f"row {odd} has {len(items[odd])} items, but row 0 has {shape[-1]}"
-            return refused(name, f"a ragged array: {sizes}; make the rows equally long")
+        if len(set(map(len, items))) > 1:
+            return None
         items = list(chain.from_iterable(items))
+    if len(shape) > 1 and kinds & {list, tuple}:
+        return None
     if not kinds <= {int, float, bool}:
         place, item = next((n, x) for n, x in enumerate(items) if not isinstance(x, int | float))
         found = _KINDS.get(type(item), "null")

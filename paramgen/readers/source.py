@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import posixpath
 import reprlib
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar, cast
 
 from paramgen import limits, stream
 from paramgen.dtypes import UINT8, DType
@@ -14,6 +15,8 @@ from paramgen.errors import Error
 from paramgen.inputs import Inputs
 from paramgen.stream import Data
 from paramgen.tensor import Shape, Tensor
+
+T = TypeVar("T")
 
 
 class Reading(NamedTuple):
@@ -36,12 +39,24 @@ class Reading(NamedTuple):
     quantizes: bool = False  # whether the entry has `quantize`
 
 
+@dataclass
+class Account:
+    """What a reader of tables tells `inspect`: how it understood the file, and what it skipped."""
+
+    facts: dict[str, object] = field(default_factory=dict)
+    skipped: dict[int, str] = field(default_factory=dict)  # from a line's number to what it is
+
+    def skip(self, lines: Iterable[int], kind: str) -> None:
+        self.skipped.update(dict.fromkeys(lines, kind))
+
+
 class Source(NamedTuple):
     name: str  # relative to the manifest
     path: str  # to open
     size: int
     inputs: Inputs
     reading: Reading = Reading()
+    account: Account | None = None  # only where somebody asks
 
     @classmethod
     def find(cls, name: str, inputs: Inputs) -> Source:
@@ -57,6 +72,13 @@ class Source(NamedTuple):
     def stem(self) -> str:
         """The name of a file's one unnamed tensor."""
         return posixpath.splitext(posixpath.basename(self.name))[0]
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, which all of a job's entries for this file and `key` share."""
+        memo = self.inputs.memo
+        if (self.path, key) not in memo:
+            memo[self.path, key] = make()
+        return cast(T, memo[self.path, key])
 
     def side(self, name: str) -> Source:
         """A file that this one names. It becomes a build input."""

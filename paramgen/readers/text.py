@@ -2,72 +2,71 @@
 
 from __future__ import annotations
 
-import re
 from itertools import islice
 
-from paramgen import limits
-from paramgen.errors import Error, Location
-from paramgen.readers import text_list, text_table
+from paramgen.errors import Error
+from paramgen.readers import table_values, text_list, text_table
 from paramgen.readers.source import Source
-from paramgen.readers.text_style import SAMPLE
+from paramgen.readers.text_grid import declared_separator
+from paramgen.readers.text_lines import contents, is_blank, opened, without_comments
+from paramgen.readers.text_table import Lines
 from paramgen.tensor import Tensor
 
-# `#N/A` and `50 %` are cells that hold no number. As comments they would vanish in silence.
-_COMMENT = re.compile(
-    r"""(?: ^\ * | (?<=\s) (?![#%]\ *(?:[,;\t]|$)) )  # at a line's start, or after a space
-            (?! \#(?:N/[AD]|NV|DIV/0!|[A-Z]+[!?]|\#{3,}(?=[,;\t])) (?:[,;\t]|$) ) [#%].*
-      | (?<!:)//.*
-      | /\*(?s:.*?)(?P<end>\*/|\Z)""",
-    re.VERBOSE | re.MULTILINE,
-)
+BULK = 1 << 18  # bytes from which numpy's parser repays its import
+_HEAD = 1 << 15  # characters that show how a large table is written
 
 
 def read(source: Source) -> list[Tensor]:
-    if source.size > text_table.BULK and (table := _plain_table(source)):
+    reading = source.reading
+    if reading.decimal and reading.radix in (2, 8, 16):
+        raise Error(f"words in base {reading.radix} have no decimal mark; remove `decimal`")
+    if source.account is not None:
+        _explain_lines(source)
+    if source.size > BULK and (table := _in_bulk(source)):
         return [table]
+    original, text = source.once("text", lambda: _with_and_without_comments(source))
+    header = reading.header or 0
+    if source.once(("is a list", header), lambda: text_list.is_bracketed(text, header)):
+        return text_list.read(text, original, source)
+    lines = source.once("lines", lambda: Lines(original.split("\n"), text.split("\n")))
+    return [table_values.to_tensor(text_table.chosen_cells(lines, source), source)]
+
+
+def _with_and_without_comments(source: Source) -> tuple[str, str]:
     original = contents(source)
-    if "\0" in original:
-        raise Error('it is not UTF-8 text; if it is UTF-16 ("Unicode text"), save it as UTF-8')
-    text = _cleaned(original, source.path)
-    if not text_list.is_bracketed(text):
-        return [text_table.read(text, original, source)]
-    if source.reading.columns is not None:
-        raise Error("it holds a list in brackets, which has no columns; remove `columns`")
-    return text_list.read(text, source.path)
+    return original, without_comments(original, source.path)
 
 
-def _plain_table(source: Source) -> Tensor | None:
-    original = contents(source, lines=2 * SAMPLE)
-    if "\0" in original or "/*" in original:
+def _in_bulk(source: Source) -> Tensor | None:
+    """A large table through numpy's parser, if its first lines leave no doubt how to read it."""
+    if source.reading.cells is not None or source.reading.radix in (2, 8, 16):
         return None
-    head = _cleaned(original, source.path)
-    return None if text_list.is_bracketed(head) else text_table.read_plain(head, original, source)
+    from paramgen.readers import text_bulk
+
+    try:
+        head = source.once("head", lambda: _head(source))
+        chosen = text_table.chosen_cells(head, source) if head else None
+        return text_bulk.read(chosen, source) if chosen else None
+    except Error:  # the rest of the file may show otherwise
+        return None
 
 
-def contents(source: Source, lines: int | None = None) -> str:
-    """Only titles and comments can be other than ASCII, so their encoding does not matter."""
-    if source.size > limits.TEXT_BYTES:
-        raise Error(
-            f"it has {source.size:,} bytes, and the limit for text is {limits.TEXT_BYTES:,}; "
-            "save it as .npy"
-        )
-    with open(source.path, encoding="utf-8-sig", errors="replace") as file:
-        return "".join(islice(file, lines)) if lines else file.read()
+def _head(source: Source) -> Lines | None:
+    with opened(source) as file:
+        original = "".join([*islice(file, 4), *file.readlines(_HEAD)])
+    text = without_comments(original, source.path)
+    if "\0" in original or text_list.is_bracketed(text, 0):
+        return None
+    return Lines(original.split("\n"), text.split("\n"))
 
 
-def _cleaned(text: str, path: str) -> str:
-    """The text without comments and the spaces that group digits, every line where it was."""
-    if not text.isascii():
-        text = re.sub(r"(?<=\d)[\xa0\u202f](?=\d{3})", "", text)
-
-    def blank(comment: re.Match[str]) -> str:
-        if comment["end"] == "":
-            line = text.count("\n", 0, comment.start()) + 1
-            raise Error("this comment never ends; close it with */", Location(path, line))
-        return "\n" * comment[0].count("\n") or " "
-
-    last = max(text.rfind(mark) for mark in "#%/")
-    if last < 0:
-        return text
-    end = text.find("\n", last) + 1 or len(text)  # usually only the first lines need the search
-    return _COMMENT.sub(blank, text[:end]) + text[end:]
+def _explain_lines(source: Source) -> None:
+    """Tell `inspect` which lines are comments or empty."""
+    assert source.account is not None
+    original, text = _with_and_without_comments(source)
+    lines = zip(original.removesuffix("\n").split("\n"), text.split("\n"), strict=False)
+    for number, (whole, rest) in enumerate(lines, 1):
+        if is_blank(rest):
+            source.account.skip([number], "empty" if whole == rest else "comment")
+        elif number == 1 and declared_separator([rest]):
+            source.account.skip([number], "setting")

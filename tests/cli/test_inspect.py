@@ -83,3 +83,30 @@ def test_control_characters_in_names_never_reach_the_terminal(inspect):
 def test_one_long_cell_does_not_widen_its_column():
     table = format_table(["name", "n"], [["a", "10"], ["b" * 70, "1"]], right=["n"])
     assert table.splitlines() == ["name   n", "a     10", "b" * 70 + "   1"]
+
+
+def test_a_table_is_explained_as_in_the_manual(inspect):
+    Path("thermistor.csv").write_text(blocks("docs/tables.md", "csv")[0])
+    for step in blocks("docs/tables.md", "console"):
+        command, shown = step.split("\n", 1)
+        assert inspect(*command.split()[3:]) == shown
+
+
+def test_json_says_what_was_skipped_and_options_settle_a_doubt(inspect):
+    Path("g.csv").write_text("# a\n# b\ngain\n1,5\n\n2,5\n")
+    assert "`decimal: comma`" in inspect("g.csv", status=1)
+    (record,) = json.loads(inspect("g.csv", "--json", "--decimal", "comma"))
+    assert record["shape"] == [2]
+    assert record["reading"] == {
+        "layout": "table",
+        "first_row": 4,
+        "decimal": "comma",
+        "titles": ["gain"],
+        "skipped": [
+            {"first": 1, "last": 2, "kind": "comment"},
+            {"first": 3, "last": 3, "kind": "title"},
+            {"first": 5, "last": 5, "kind": "empty"},
+        ],
+    }
+    assert "--sheet does not apply" in inspect("g.csv", "--sheet", "A", status=1)
+    assert "did you mean 'comma'" in inspect("g.csv", "--decimal", "coma", status=1)

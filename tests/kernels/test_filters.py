@@ -177,7 +177,11 @@ def test_bad_sections_are_refused(tmp_path, sos, dtype, words):
     ("content", "keys", "words"),
     [
         ({"sos": [1, 0, 0, 1, 0, 0]}, "", "set `dtype`"),
-        ({"b": [1, 2, 1], "a": [1, 0, 0]}, "dtype: q15", "six columns"),
+        ({"x": [1, 2, 1], "y": [1, 0, 0]}, "dtype: q15", "six columns"),
+        ({"b": [1, 2, 1], "a": [0, 1, 0]}, "dtype: q15", r"a\[0\] is 0"),
+        ({"b": [1] * 256, "a": [1]}, "dtype: q15", "at most 254"),
+        ({"f": [0.2, 0.4, 0.2, 0.5, -0.2] * 6}, "dtype: f32", "CMSIS-DSP's order"),
+        ({"f": [[0.2, 0, 0.4, 0.2, 0.5, -0.2]]}, "dtype: q15", "CMSIS-DSP's order"),
         ({"sos": [[1, 0, 0, 1, 0, 0]], "g": [1, 1, 1]}, "dtype: q15", "'g' must hold"),
         ({"sos": [[1, 0, 0, 1, 0, 0]], "g": 1}, "name: f", "use `rename`"),
         ({"a": [[1] * 6], "b": [[1] * 6], "g": 1}, "dtype: q15", "which filter"),
@@ -253,3 +257,37 @@ def test_other_conversions_of_a_filter_are_errors(tmp_path, override):
     text = "tensors: [{file: f.npy, kernels: cmsis-dsp-biquad, dtype: q15}]\n"
     with pytest.raises(Error, match=r"net.yaml:2:\d+: error: this `\w+` would change 'f"):
         planned(tmp_path, f"{text}overrides: [{{select: {override}}}]")
+
+
+@pytest.mark.parametrize(
+    ("b", "a"),
+    [
+        signal.butter(5, 0.2),  # six numbers each, like two single sections
+        signal.ellip(3, 1, 40, [0.2, 0.4], "band"),
+        (signal.butter(4, 0.2)[0] * 1e-16, signal.butter(4, 0.2)[1]),
+        ([0, 1], [2, -1]),
+        ([0, 0, 0, 1, 0.5, 0.25], [1, -0.5]),
+        ([0.5, 0.25, 0], 1),
+        (3, 2),
+    ],
+)
+def test_b_and_a_filter_as_scipy_does(tmp_path, b, a):
+    np.savez(tmp_path / "f.npz", b=b, a=a)
+    got = through_biquads(entry(tmp_path, "file: f.npz, dtype: float64").arrays)
+    wanted = signal.lfilter(np.atleast_1d(b), np.atleast_1d(a), SIGNAL)
+    assert np.abs(got - wanted).max() < 1e-9 * np.abs(wanted).max()
+
+
+def test_shape_says_that_unusual_numbers_are_sections(tmp_path):
+    keys = f"name: f, dtype: f32, values: {[2, 0, 0, 2, 1, 0] * 5}"
+    with pytest.raises(Error, match=r"`shape: \[5, 6\]`"):
+        entry(tmp_path, keys)
+    assert (
+        entry(tmp_path, f"{keys}, shape: [5, 6]").arrays["f"].tolist() == [[1, 0, 0, -0.5, 0]] * 5
+    )
+
+
+def test_the_recipe_for_b_and_a(designed):
+    stored = planned(designed, blocks("docs/filters.md", "yaml")[2]).arrays
+    wanted = signal.lfilter(*signal.iirnotch(0.12, 10), SIGNAL)
+    assert np.abs(through_biquads(stored, "notch") - wanted).max() < 1e-5

@@ -21,6 +21,8 @@ def write(tmp_path):
         ("[[], []]", {"w": [[], []]}),
         ("[-Infinity, -0.0]", {"w": [float("-inf"), -0.0]}),
         ('{"b": 2, "a": {"x": [1]}, "l": [{"w": [3]}]}', {"b": 2, "a.x": [1], "l.0.w": [3]}),
+        ('{"w": [[[1, 2]], [3, 4]]}', {"w.0": [[1, 2]], "w.1": [3, 4]}),
+        ("[[[1], [2, 3]], [4]]", {"w.0.0": [1], "w.0.1": [2, 3], "w.1": [4]}),
     ],
 )
 def test_arrays_and_objects_of_them_are_read_exactly(write, text, expected):
@@ -34,7 +36,6 @@ def test_arrays_and_objects_of_them_are_read_exactly(write, text, expected):
         ('"text"', "a string"),
         ("[1, null]", "null as item 1"),
         ("[1, [2]]", "a list as item 1"),
-        ("[[1], [2, 3]]", "row 1 has 2 items"),
     ],
 )
 def test_what_is_not_an_array_of_numbers_is_refused_by_name(write, value, words):
@@ -56,3 +57,9 @@ def test_what_is_not_an_array_of_numbers_is_refused_by_name(write, value, words)
 )
 def test_wrong_json_is_an_error(write, text, words):
     assert words in error_of(write(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_read(tmp_path, encoding):
+    (tmp_path / "w.json").write_text('\ufeff{"é": [1, 2]}', encoding)
+    assert load(tmp_path / "w.json")["é"].tolist() == [1, 2]

@@ -1,10 +1,14 @@
 import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+import paramgen
 from paramgen import limits
-from paramgen.readers import text_table
+from paramgen.dtypes import DTYPES
+from paramgen.readers import text, text_grid
+from tests.support.docs import blocks
 from tests.support.reading import assert_same, error_of, load, only, read
 
 TABLE = [[1.5, -2, 3], [4, 5, 0.25]]
@@ -15,7 +19,7 @@ LIST = [1.5, -2, 3, 4, 5, 0.25]
 def write(request, tmp_path, monkeypatch):
     """Writes a file. Each test runs with both parsers, which must agree."""
     if request.param == "in bulk":
-        monkeypatch.setattr(text_table, "BULK", 0)
+        monkeypatch.setattr(text, "BULK", 0)
 
     def write(content):
         (tmp_path / "w.csv").write_bytes(content.encode() if isinstance(content, str) else content)
@@ -48,6 +52,16 @@ def write(request, tmp_path, monkeypatch):
         "# 2,3\n1.5,-2,3 # one\n  % 7,8,9\n/* 1,\n2 */\n4,5,0.25 // two\n####\n",
         "1.5f,-0x2,3u\n0x4,05,0x1p-2\n",
         "°C,µV,x\n1.5,-2,3\n4,5,0.25\n".encode("cp1252"),
+        "a\tb\tc\r\n1.5\t-2\t3\r\n4\t5\t0.25\r\n".encode("utf-16"),
+        "\ufeff1.5,-2,3\n4,5,0.25".encode("utf-16-be"),
+        "f,1k,2.2 uF\n1.5,-2,3\n4,5,0.25\n",
+        "3V3,5V,12V\n1.5,-2,3\n4,5,0.25\n",
+        "I,Na,k\nnA,%,-\n1.5,-2,3\n4,5,0.25\n",
+        '"Probe #1","two\nlines",c\n1.5,-2,3\n"","",""\n4,5,0.25\n',
+        "#X,Y,Z\n1.5,-2,3\n4,5,0.25\n#END\n\x1a",
+        "sep=:\n1.5:-2:3\n4:5:0.25\n",
+        "import numpy as np\nfs = 8000\nw = np.array([[1.5, -2, 3], [4, 5, 0.25]])\n",
+        "#ifndef W\n#define W\n#define N 3\nfloat w[][N] = {{1.5, -2, 3}, {4, 5, .25}};\n#endif\n",
         "[[1.5, -2, 3],\n [4, 5, 0.25]]",
         "[[ 1.5  -2.\n   3.  ]\n [ 4.    5.    0.25]]",
         "array([[1.5, -2, 3], [4, 5, 0.25]], dtype=float32)",
@@ -90,7 +104,9 @@ def test_a_row_a_column_or_a_list_is_flat(write, content):
 def test_a_column_with_decimal_commas_is_told_from_two_columns(write):
     assert only(write("1,5\n-0,25\n")).tolist() == [1.5, -0.25]
     assert only(write("1,5\n0,05\n")).tolist() == [1.5, 0.05]
-    assert only(write("1,5\n2,25\n")).tolist() == [[1, 5], [2, 25]]
+    assert only(write("1,5\n2,25\n"), dtype=DTYPES["int8"]).tolist() == [[1, 5], [2, 25]]
+    assert only(write("x,y\n1,5\n2,25\n")).tolist() == [[1, 5], [2, 25]]
+    assert only(write("1, 5\n2, 25\n")).tolist() == [[1, 5], [2, 25]]
     titled = write("gain\n1,5\n2,25\n")
     assert "w.csv:2: error: '1,5' may be one number or two" in error_of(titled)
     assert only(titled, columns=("gain",)).tolist() == [1.5, 2.25]
@@ -137,7 +153,7 @@ def test_values_stay_exact(write, content, numbers):
         ("1.O\n2\n", 1, "'1.O'"),
         ("tap\nabout 0.5\n2\n", 2, "'about'"),
         ("taps = 1,\n2,\n3\n", 1, "'taps = 1'"),
-        ("rpm,10,20\n1,2,3\n", 1, "start the line with #"),
+        ("rpm,10,20\n1,2,3\n", 1, "`cells: B2:C2`"),
         ("1,2\n#N/A,4\n", 2, "'#N/A'"),
         ("#DIV/0!\n2\n", 1, "'#DIV/0!'"),
         ("1\n50 %\n", 2, "2 cells"),
@@ -159,6 +175,40 @@ def test_values_stay_exact(write, content, numbers):
         ("[1,2]\n3,4\n", 2, "outside the brackets"),
         ("[1,2] 3, 4\n", 1, "outside the brackets"),
         ("[1. 2. 3. ...\n 7. 8. 9.]", 1, "numpy shortened"),
+        ("x\n1\n#¡VALOR!\n2\n", 3, "VALOR"),
+        ("x\n#Н/Д\n2\n", 2, "is not a number"),
+        ("x\n#ЗНАЧ!\n2\n".encode("cp1251"), 2, "is not a number"),
+        ("1 2\n#N/B 4\n", 2, "'#N/B'"),
+        ("1;2\n#名前?;4\n", 2, "is not a number"),
+        ("x,y\nNULL,NULL\n1,2\n", 2, "'NULL'"),
+        ("x\nErr:502\n1\n", 2, "'Err:502'"),
+        ("x,y\n-,-\n1,2\n", 2, "'-'"),
+        ('x\n""\n1\n', 2, "is empty"),
+        ('x\n1\n""\n', 3, "is empty"),
+        ("x,y\n1,foo\nbar,baz\n3,4\n", 2, "'foo'"),
+        ("h = 0.5\n0.25\n", 1, "'h'"),
+        ("g =\n 1.0e+03 *\n 1.5 2.5 3.5\n", 2, "'*'"),
+        ("R\n1 500\n2 200\n", 2, "group thousands"),
+        ("1 000\n22 000\n", 1, "group thousands"),
+        ("@10\n1\n2\n", 1, "'@10'"),
+        ('1,2\n"3,4\n5,6\n', 2, "never closed"),
+        ("1,\n#ifdef A\n2,\n#else\n3,\n#endif\n", 2, "`format: c`"),
+        ("h = [1 2]*2\n", 1, "'*2' is outside"),
+        ("h = [1 2].'\n", 1, "outside the brackets"),
+        ("h = [1 2];\nh = h / 3;\n", 2, "outside the brackets"),
+        ("h = [1 2];\nh(1) = 0;\ng = [3];", 2, "outside the brackets"),
+        ("h = fliplr([1 2]);\n", 1, "outside the brackets"),
+        ("h = np.array([1, 2]).T\n", 1, "'.T'"),
+        ("h = np.array([1.5], dtype=np.int8)\n", 1, "would change 1.5"),
+        ("[1,5 2,5]", 1, "comma is missing"),
+        ("[1, 2}", 1, "another kind"),
+        ("int a[] = {X, 1};\nint b[] = {2};\n", 1, "`format: c`"),
+        ("int a[] = {1, 017};", 1, "`format: c`"),
+        ("int a[] = {1, 7 -2};", 1, "`format: c`"),
+        ("int a[4] = {1, 2};", 1, "`format: c`"),
+        ("int a[2][3] = {{1, 2}, {3, 4}};", 1, "`format: c`"),
+        ("int16_t a[] = {0xFFFF};", 1, "`format: c`"),
+        ('int a[] = {1,\n#include "more.inc"\n};', 1, "`format: c`"),
         ("[" * 100 + "1" + "]" * 100, 1, "limit of 64"),
     ],
 )
@@ -168,9 +218,9 @@ def test_what_is_wrong_or_doubtful_is_an_error_with_its_line(write, content, lin
     assert words in message
 
 
-def test_files_without_numbers_in_utf8_are_refused(write, monkeypatch):
+def test_files_without_numbers_are_refused(write, monkeypatch):
     assert "no numbers" in error_of(write("a,b\n# 1\n"))
-    assert "save it as UTF-8" in error_of(write("1,2\n".encode("utf-16")))
+    assert "save it as UTF-8" in error_of(write("1,2\n".encode("utf-16-le")))
     monkeypatch.setattr(limits, "TEXT_BYTES", 3)
     assert "the limit for text is 3" in error_of(write("1,2\n"))
 
@@ -237,3 +287,135 @@ def test_real_tables_agree_with_numpy(corpus):
     for path in (corpus / "text").iterdir():
         lines = path.read_text().replace(",\n", "\n").strip("[]\n").removeprefix("t,diff,x,y,z")
         assert np.array_equal(only(path), np.loadtxt(lines.splitlines(), delimiter=","))
+
+
+F32, I8, I16 = (DTYPES[name] for name in ("float32", "int8", "int16"))
+
+
+@pytest.mark.parametrize(
+    ("content", "key", "readings"),
+    [
+        ("3,5\n4,75\n", "decimal", {"comma": [3.5, 4.75], "point": [[3, 5], [4, 75]]}),
+        ("7,5e-1\n8,25e-2\n", "decimal", {"comma": [0.75, 0.0825], "point": [[7, 0.5], [8, 0.25]]}),
+        ("1,000\t2\n", "decimal", {"comma": [1, 2], "point": [1000, 2]}),
+        ("4.000;5\n", "decimal", {"comma": [4000, 5], "point": [4, 5]}),
+        ("1.234,5;2.000\n", "decimal", {"comma": [1234.5, 2000]}),
+        ('x,y\n"1,234.5",0.5\n', "decimal", {"point": [1234.5, 0.5]}),
+        ("0,1,2\n.5,4,5\n", "header", {1: [0.5, 4, 5], 0: [[0, 1, 2], [0.5, 4, 5]]}),
+        ("0;1\n0,5;4\n", "header", {1: [0.5, 4], 0: [[0, 1], [0.5, 4]]}),
+        ("3\n1 2\n3 4\n", "header", {1: [[1, 2], [3, 4]]}),
+        ("# map\n;1;2\n5;6;7\n8;9;0\n", "cells", {"B3:C4": [[6, 7], [9, 0]], "a3:$A$4": [5, 8]}),
+        ("sep=;\nx;1;2\n5;6,5;7\n", "cells", {"B2:C2": [6.5, 7], "C1": [2]}),
+        ("0101\n0011\n", "radix", {10: [101, 11]}),
+    ],
+)
+def test_a_doubtful_file_names_the_key_that_settles_it(write, content, key, readings):
+    path = write(content)
+    assert f"`{key}: " in error_of(path, dtype=F32)
+    for value, expected in readings.items():
+        assert only(path, dtype=F32, **{key: value}).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
+        ("0\n0.5\n", [0, 0.5]),
+        ("x,y\n0,1\n1,0.5\n", [[0, 1], [1, 0.5]]),
+        ("# x y\n0 1\n1 0.5\n", [[0, 1], [1, 0.5]]),
+        ("1 100\n2 200\n", [[1, 100], [2, 200]]),
+        ("adc0\n1023\n2047\n", [1023, 2047]),
+        ("dB\n10\n20\n", [10, 20]),
+        ("007\n010\n", [7, 10]),
+    ],
+)
+def test_what_only_resembles_a_doubtful_file_needs_no_key(write, content, expected):
+    assert only(write(content), dtype=F32).tolist() == expected
+
+
+def test_an_integer_dtype_settles_nothing_if_it_is_quantised_to(write):
+    assert "`decimal: comma`" in error_of(write("1,5\n2,5\n"), dtype=I8, quantizes=True)
+
+
+def test_columns_do_not_take_a_maps_axis_for_data(write):
+    assert "`cells: B2:C3`" in error_of(write("T,1,2\n5,6,7\n8,9,0\n"), columns=(1, 2))
+
+
+def test_titles_that_are_more_than_the_columns_are_used_only_with_header(write):
+    path = write("n,v,start\n0,1.5\n1,2.5\n")
+    assert "`header: 1`" in error_of(path, columns=("v",))
+    assert only(path, columns=("v",), header=1).tolist() == [1.5, 2.5]
+
+
+def test_a_hash_in_a_cell_of_text_starts_no_comment(write):
+    path = write('unit #1,5\n"unit #2",6\n# unit 3,7\nunit 4,8 # new\n')
+    assert only(path, columns=(1,)).tolist() == [5, 6, 8]
+
+
+@pytest.mark.parametrize(
+    ("content", "radix", "dtype", "expected"),
+    [
+        ("8000\n0001\n7FFF\n", 16, "int16", [-32768, 1, 32767]),
+        ("beef\n0001\n", 16, "uint16", [0xBEEF, 1]),
+        ("// rom\n@0\nff 0a\n1e 80\n", 16, "int8", [[-1, 10], [30, -128]]),
+        ("0010\n1e05\n", 16, "q15", [16, 0x1E05]),
+        ("3f800000,c0200000", 16, "float32", [1, -2.5]),
+        ("[ff, 10]", 16, "int8", [-1, 16]),
+        ("0001\n1110\n0011\n", 2, "int4", [1, -2, 3]),
+    ],
+)
+def test_bare_words_are_bit_patterns(write, content, radix, dtype, expected):
+    path = write(content)
+    assert "error" in error_of(path, dtype=DTYPES[dtype])
+    assert only(path, radix=radix, dtype=DTYPES[dtype]).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "words"),
+    [
+        ("377\n400\n", {"radix": 8, "dtype": I8}, "w.csv:2: error: '400' has more than 8 bits"),
+        ("01\n12\n", {"radix": 2, "dtype": I8}, "'12' is not a word in base 2"),
+        ("a\n00ff\n0100\n", {"radix": 16, "dtype": I16}, "`header: 1`"),
+        ("ff\n", {"radix": 16}, "`dtype`"),
+        ("ff\n", {"radix": 16, "decimal": "point"}, "remove `decimal`"),
+        ("1.5\n", {"decimal": "comma"}, "since `decimal` is comma"),
+        ("[1,5]", {"decimal": "comma"}, "remove `decimal`"),
+        ("[1,5]", {"cells": "A1"}, "remove `cells`"),
+        ("1\n", {"header": 1}, "leaves no rows"),
+        ("x\n1\n", {"header": 0}, "'x' in column 0"),
+        ("1\n", {"cells": "A1", "header": 0}, "remove `header`"),
+        ("1\n\n2\n", {"cells": "A1:A3"}, "row 2 of"),
+        ("1\n", {"cells": "A1:B1"}, "no cell B1"),
+        ("1\n", {"cells": "B2:A1"}, "backwards"),
+        ("1\n", {"cells": "1:2"}, "such as B2:D9"),
+    ],
+)
+def test_a_key_that_does_not_fit_the_file_is_an_error(write, content, keys, words):
+    assert words in error_of(write(content), **keys)
+
+
+@pytest.mark.parametrize("last", ["d,1,2,3", "d,1", "d,1,x", "d,,2"])
+def test_a_fault_at_the_end_of_a_long_table_with_text_is_found(write, last):
+    path = write("t,x,y\n" + "2024-05-01,1,2\n" * 3000 + last)
+    assert "w.csv:3002:" in error_of(path, columns=("x", "y"))
+
+
+def test_entries_for_the_columns_of_one_file_parse_it_once(write, tmp_path, monkeypatch):
+    table = np.arange(60).reshape(3, 20)
+    np.savetxt(write(""), table, "%d", ",", header=",".join(f"c{n}" for n in range(20)))
+    entries = [f"{{name: t{n}, file: w.csv, columns: [c{n}], dtype: int8}}" for n in range(20)]
+    (tmp_path / "m.yaml").write_text(f"tensors: [{', '.join(entries)}]")
+    parses = []
+    for module, name in (text_grid, "to_grid"), (np, "loadtxt"):
+        monkeypatch.setattr(module, name, Mock(wraps=getattr(module, name)))
+        parses.append(getattr(module, name))
+    tensors = paramgen.load(tmp_path / "m.yaml").values()
+    assert [tensor.array().tolist() for tensor in tensors] == table.T.tolist()
+    assert [parse.call_count for parse in parses] == [1, int(text.BULK == 0)]
+
+
+def test_the_manuals_example(tmp_path):
+    (tmp_path / "thermistor.csv").write_text(blocks("docs/tables.md", "csv")[0])
+    (tmp_path / "m.yaml").write_text(blocks("docs/tables.md", "yaml")[0])
+    curve = paramgen.load(tmp_path / "m.yaml")["curve"]
+    assert curve.array().tolist() == [[55330, -10.5], [10000, 25]]
