@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from paramgen.errors import Error, Location, nearest
 from paramgen.readers.source import Reading
+from paramgen.readers.table_cells import number_places
 
 SAMPLE = 1000  # rows that are looked at to tell how a table is written
 _RANGE = re.compile(r"([A-Z]{1,3})([1-9]\d{,8})(?::([A-Z]{1,3})([1-9]\d{,8}))?", re.ASCII)
@@ -31,6 +32,7 @@ class Grid:
     separator: str | None = ""  # None is any white space; a sheet has ""
     sheet: str = ""
     remarks: Sequence[Row] = ()  # comments, as cells, since titles may stand in one
+    other_splits: Sequence[Row] = ()  # lines split by other separators, to look titles up in
     hidden: int = 0  # rows at the top that a spreadsheet does not show
 
     def error(self, row: Row, column: int | None, message: str) -> Error:
@@ -87,7 +89,7 @@ class Table:
                     f"this row has {filled(row.cells)} titles for {self.span.stop} columns; if "
                     f"they line up from the left, give `header: {self.rows[0].number - 1}`",
                 )
-        known = [cell for row in self.title_rows for cell in row.cells if cell]
+        known = [cell for row, _ in self._title_index for cell in row.cells if cell]
         advice = nearest(column, known) if known else "the table has no titles, so count from 0"
         raise Error(f"no column is titled {column!r}; {advice}")
 
@@ -101,13 +103,16 @@ class Table:
             for row in self.titles
             if is_trusted or filled(row.cells) == width or len(row.cells) == len(first.cells)
         ]
-        remarks = [r for r in self.grid.remarks if r.line < first.line and filled(r.cells) == width]
-        return sorted(lined_up + remarks, key=lambda row: -row.line)
+        return sorted(lined_up + self._fitting(self.grid.remarks), key=lambda row: -row.line)
+
+    def _fitting(self, rows: Sequence[Row]) -> list[Row]:
+        above = (row for row in reversed(rows) if row.line < self.rows[0].line)
+        return [row for row in above if filled(row.cells) == self.span.stop]
 
     @cached_property
     def _title_index(self) -> list[tuple[Row, dict[str, list[int]]]]:
         indexed = []
-        for row in self.title_rows:
+        for row in self.title_rows + self._fitting(self.grid.other_splits):
             index: dict[str, list[int]] = {}
             for place, title in enumerate(row.cells[: self.span.stop]):
                 index.setdefault(title.casefold(), []).append(place)
@@ -159,4 +164,6 @@ def cut(grid: Grid, reading: Reading) -> Table:
             name = grid.cell_name(row, span.stop - 1)
             raise grid.error(row, None, f"this row has no cell {name}; correct `cells`")
         rows.append(row)
-    return Table(grid, [], rows, span, is_stated=True)
+    top = grid.rows[0]
+    has_titles = start > 0 and not number_places(top.cells)
+    return Table(grid, [top] if has_titles else [], rows, span, is_stated=True)

@@ -17,9 +17,9 @@ ERROR_VALUE = (
 )
 _MISSING = re.compile(
     rf"{ERROR_VALUE}|\#{(2,)}|=[^= ].*|Err:\d+|NA|na|NaT"
-    r"|(?i:<?n[/.]a\.?>?|<na>|none|null|nil|missing|undefined|tbd|\\N)"
+    r"|(?i:<?n[/.]a\.?>?|<na>|\(?(?:none|null|nil|missing|undefined|blank|empty)\)?|tbd|\\N)"
 )
-_DASH = re.compile(r"[-?\N{EN DASH}\N{EM DASH}]{1,2}")
+_DASH = re.compile(r"[-?.\N{EN DASH}\N{EM DASH}]{1,2}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?:[,.]\d{3})+[,.]\d+")
 _SLIP = re.compile(r"[^\w\ufffd]*\d(?!.*[^\W\d]{3}).*")
 
@@ -45,7 +45,7 @@ def has_only_numbers(cells: Sequence[str], radix: int | None = None) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    """Whether it is an error value, a formula without its value, or a word that stands for no value."""
+    """Whether it is an error value, a formula without its value, or a word for no value."""
     return _MISSING.fullmatch(cell) is not None
 
 

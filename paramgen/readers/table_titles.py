@@ -75,7 +75,7 @@ def _first_row(grid: Grid, radix: int | None) -> int:
             start = index if start is None else start
         elif filled(cells) >= width > 1 and not number_places(cells, radix):
             is_titled = True
-            if start is not None and all(r.cells[0][:1].isalpha() for r in rows[start:index]):
+            if start is not None and all(map(_is_setting, rows[start:index])):
                 start = None  # settings such as `rate,48000` may stand above the titles
             elif start is not None:
                 break
@@ -83,6 +83,10 @@ def _first_row(grid: Grid, radix: int | None) -> int:
     while start and _continues_upwards(rows, start, width):
         start -= 1
     return start
+
+
+def _is_setting(row: Row) -> bool:
+    return row.cells[0][:1].isalpha() and not is_missing(row.cells[0])
 
 
 def _typical_row(rows: list[Row], radix: int | None) -> int:
@@ -108,7 +112,7 @@ def _is_faulty_row(
     """Whether a row above the numbers is data. `held` are its cells that stand over numbers."""
     held = list(filter(None, held))
     if not held:
-        return is_titled or cells == [""] * columns
+        return is_titled and any(cells)
     if any(map(is_missing, held)) or all(map(is_dash, held)) or _ADDRESS.fullmatch(cells[0]):
         return True
     numbers = sum(map(is_number, held))
@@ -126,7 +130,9 @@ def _continues_upwards(rows: list[Row], start: int, width: int) -> bool:
     """Whether the row right above the numbers holds a value, although it starts with a letter."""
     above = [cell for cell in rows[start - 1].cells if cell]
     below = [cell for row in rows[start : start + 20] for cell in row.cells[:64] if cell]
-    if above and all(is_word(cell, 16) for cell in above + below):
+    if not above:
+        return width == 1  # pandas writes a missing value as `""`
+    if all(is_word(cell, 16) for cell in above + below):
         if {len(cell) for cell in above} == {len(cell) for cell in below}:
             is_padded = any(re.match(r"0.", cell) for cell in below)
             if is_padded or re.fullmatch(r"(?!adc|dac).{4,}", above[0].lower()):
@@ -143,9 +149,10 @@ def _continues_upwards(rows: list[Row], start: int, width: int) -> bool:
 def _check_first_row(table: Table, radix: int | None) -> None:
     """With no titles above it, a first row that has numbers may itself be titles or an axis."""
     first, below, span = table.rows[0], table.rows[1:20], table.span
-    if not below or any(all(row.cells[span.start : span.stop]) for row in table.title_rows):
+    titles = [row for row in table.title_rows if all(row.cells[span.start : span.stop])]
+    if not below or any(len(row.cells) < span.stop for row in (first, *below)):
         return
-    if any(len(row.cells) < span.stop for row in (first, *below)):
+    if any(row in table.titles for row in titles):
         return
     corner, *others = cells = first.cells[span.start : span.stop]
     header = f"`header: {first.number}`"
@@ -155,10 +162,12 @@ def _check_first_row(table: Table, radix: int | None) -> None:
             raise _title_or_data(table, f"{corner!r} may be a title or a hex word")
     if not others:
         return
-    if all(cell == str(place) for place, cell in enumerate(cells)):
+    if all(cell == str(place) for place, cell in enumerate(cells if corner else others)):
         values = (cell for row in table.rows[1:SAMPLE] for cell in row.cells)
-        if any(re.search(r"[.,]\d|e-", cell) and is_number(cell) for cell in values):
-            raise _title_or_data(table, "0, 1, ... may be titles, as pandas writes them, or data")
+        fractions = (cell for cell in values if re.search(r"[.,]\d|e-", cell) and is_number(cell))
+        if not corner or (not titles and any(fractions)):
+            doubt = "0, 1, ... may be titles, as pandas writes them, or data"
+            raise _title_or_data(table, doubt if corner else f"{doubt}, or an axis for `cells`")
     elif (
         not (is_number(corner, radix) or is_missing(corner) or is_slip(corner))
         and not (is_word(corner, 16) and len(corner) == len(others[0]) > 1)

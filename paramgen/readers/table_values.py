@@ -12,7 +12,7 @@ from paramgen.readers import words
 from paramgen.readers.numbers import from_numbers, parse_number, parse_numbers
 from paramgen.readers.source import Reading, Source
 from paramgen.readers.table import SAMPLE, Row, Table, filled
-from paramgen.readers.table_cells import is_missing, is_number
+from paramgen.readers.table_cells import has_only_numbers, is_dash, is_missing, is_number
 from paramgen.tensor import Shape, Tensor
 
 _THOUSAND = re.compile(r"[-+]?[1-9]\d{,2}[,.]\d{3}")
@@ -65,7 +65,7 @@ def choose(table: Table, reading: Reading) -> Chosen:
         advice = "make the rows equally long, start a remark with #, or put [ ] around a list"
         if table.grid.sheet:
             advice = "choose the data with `columns` or `cells`"
-        elif row is table.rows[1] and not table.is_stated:
+        elif row is table.rows[1] and not table.is_stated and has_only_numbers(row.cells):
             advice += f"; if line {first.line} is a title, give `header: {first.number}`"
         sizes = f"{filled(row.cells)} cells, but the table has {table.span.stop} columns"
         raise table.grid.error(row, None, f"this row has {sizes}; {advice}")
@@ -116,13 +116,18 @@ def explain(chosen: Chosen, source: Source, **facts: object) -> None:
         return
     table, grid = chosen.table, chosen.table.grid
     source.account.skip((row.line for row in table.titles), "title")
+    if source.reading.cells:
+        inside = range(table.rows[0].line, table.rows[-1].line + 1)
+        source.account.skip((row.line for row in grid.rows if row.line not in inside), "outside")
     where = {"sheet": grid.sheet} if grid.sheet else {"separator": grid.separator or "spaces"}
     if not grid.sheet and len(table.rows[0].cells) == 1:
         where = {}
     layout = "wrapped list" if chosen.columns is None else "table"
     source.account.facts.update(layout=layout, first_row=table.rows[0].line, **where, **facts)
     if table.title_rows and chosen.columns is not None:
-        titles = max(table.title_rows, key=lambda row: (sum(map(bool, row.cells)), -row.line)).cells
+        # The fullest row that is no comment; of titles and units, the upper one.
+        rows = [row for row in table.title_rows if row in table.titles] or table.title_rows[:1]
+        titles = max(reversed(rows), key=lambda row: sum(map(bool, row.cells))).cells
         source.account.facts["titles"] = [titles[n] for n in chosen.columns if n < len(titles)]
 
 
@@ -215,8 +220,12 @@ def _not_a_number(table: Table, row: Row, column: int, reading: Reading) -> Erro
         advice += f", since `decimal` is {reading.decimal}"
     elif not table.grid.sheet and all(words.is_word(text, 16) for text in (cell, *below)):
         advice += ", or give `radix: 16` if these are hex words"
-    if is_first and cell[:1].isalnum() and not is_missing(cell) and any(map(is_number, below)):
-        advice += f", or give `header: {row.number}` if this row holds no data"
-    elif len(table.span) > 1 and not (is_first and any(map(is_number, below))):
+    is_gap = not is_first and (not cell or is_missing(cell))
+    is_odd_one_out = is_first and any(map(is_number, below))
+    # Below titles, a row with a digit is a value, which `header` would drop.
+    is_value = is_missing(cell) or (table.title_rows and re.search(r"\d", "".join(row.cells)))
+    if is_odd_one_out and (cell[:1].isalnum() or is_dash(cell)) and not is_value:
+        advice += f", or give `header: {row.number}` if this row holds titles or units"
+    elif len(table.span) > 1 and below and (is_gap or not any(map(is_number, below))):
         advice += f", or leave it out with `{'cells' if reading.cells else 'columns'}`"
     return table.grid.error(row, column, f"{found}; {advice}")

@@ -8,7 +8,7 @@ from paramgen.errors import Error
 from paramgen.readers import table_values, text_list, text_table
 from paramgen.readers.source import Source
 from paramgen.readers.text_grid import declared_separator
-from paramgen.readers.text_lines import contents, is_blank, opened, without_comments
+from paramgen.readers.text_lines import C_ADVICE, contents, is_blank, opened, without_comments
 from paramgen.readers.text_table import Lines
 from paramgen.tensor import Tensor
 
@@ -29,7 +29,12 @@ def read(source: Source) -> list[Tensor]:
     if source.once(("is a list", header), lambda: text_list.is_bracketed(text, header)):
         return text_list.read(text, original, source)
     lines = source.once("lines", lambda: Lines(original.split("\n"), text.split("\n")))
-    return [table_values.to_tensor(text_table.chosen_cells(lines, source), source)]
+    try:
+        return [table_values.to_tensor(text_table.chosen_cells(lines, source), source)]
+    except Error as error:
+        if "};" in text or "#define" in original:
+            raise Error(f"{error.message}; if this is C, {C_ADVICE}", error.at) from None
+        raise
 
 
 def _with_and_without_comments(source: Source) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import mmap
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,9 +31,14 @@ class _Parsed(NamedTuple):
 def read(head: Chosen, source: Source) -> Tensor | None:
     """The chosen columns of the whole file, whose first rows are `head`."""
     mark = decimal_mark(head, source)
-    if head.columns is None or (mark == "comma" and head.table.grid.separator == ","):
+    if head.columns is None:
         return None
-    parsed = source.once((head.table, mark), lambda: _parse(head.table, mark, source))
+    # All of a file's entries share one parse. If a column that starts with numbers has gaps
+    # further down, they share a second one, of the columns that the first entry asks for.
+    table, columns = head.table, head.columns
+    parsed = source.once((table, mark), lambda: _parse(table, table.span, mark, source))
+    if parsed is None and len(set(columns)) < len(table.span):
+        parsed = source.once((table, mark, "some"), lambda: _parse(table, columns, mark, source))
     if parsed is None or not all(column in parsed.places for column in head.columns):
         return None
     values, places = parsed.values, [parsed.places[column] for column in head.columns]
@@ -55,15 +61,15 @@ def _as_integers_if_whole(values: Array) -> Array:
     return values
 
 
-def _parse(head: Table, mark: str, source: Source) -> _Parsed | None:
-    """Every column that starts with numbers, so that all of a file's entries share one parse."""
+def _parse(head: Table, columns: Sequence[int], mark: str, source: Source) -> _Parsed | None:
+    """Those of the columns that start with numbers."""
     first = head.rows[0]
     rows = [row.cells for row in head.rows if len(row.cells) == len(first.cells)]
     if mark == "comma":
         rows = [[cell.translate(_COMMA_TO_POINT) for cell in cells] for cells in rows]
-    numeric = list(range(len(first.cells)))
+    numeric = sorted(set(columns))
     if any(parse_numbers(cells) is None for cells in rows):
-        numeric = [n for n in head.span if parse_numbers([cells[n] for cells in rows]) is not None]
+        numeric = [n for n in numeric if parse_numbers([cells[n] for cells in rows]) is not None]
     if not numeric:
         return None
 
@@ -81,10 +87,18 @@ def _parse(head: Table, mark: str, source: Source) -> _Parsed | None:
             values = _load(path, encoding, head, numeric, np.float64)
     if values is None:
         text = without_comments(contents(source), source.path)
-        text = text.translate(_COMMA_TO_POINT) if mark == "comma" else text
+        text = _with_points(text, head.grid.separator) if mark == "comma" else text
         lines = [line if line.strip() else "" for line in text.split("\n")]
         values = _load(lines, encoding, head, numeric, np.float64)
     return None if values is None else _Parsed(values, {n: i for i, n in enumerate(numeric)})
+
+
+def _with_points(text: str, separator: str | None) -> str:
+    if separator != ",":
+        return text.translate(_COMMA_TO_POINT)
+    parts = text.replace(".", "!").split('"')
+    parts[1::2] = [quoted.replace(",", ".") for quoted in parts[1::2]]
+    return '"'.join(parts)
 
 
 def _holds(source: Source, line: int, *marks: bytes) -> bool:

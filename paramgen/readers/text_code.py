@@ -20,11 +20,16 @@ _BEFORE = re.compile(
     r"(?P<call>(?:\w+\.)?(?:array|asarray|matrix|[tT]ensor|single|double)?\(\s*)?\Z",
     re.MULTILINE,
 )
-_AFTER_CALL = re.compile(r"\s*(?:,\s*(?:dtype\s*=\s*)?(?P<type>[\w.'\"]+)\s*)?\)")
+_AFTER_CALL = re.compile(
+    r"(?:\s*,\s*(?:(?:device|grad_fn|requires_grad)=[^\s,()]+|(?:dtype *= *)?(?P<type>[\w.'\"]+)))*"
+    r"\s*\)"
+)
 _AFTER = re.compile(r"[ \t]*(?:[,;][ \t]*$|;|$)|\s*;", re.MULTILINE)
 _VARIABLE = re.compile(r"\b([A-Za-z_]\w*)((?:\s*\[[^\[\]]*\])*)(?:\s+PROGMEM)?\s*\Z")
 _CONSTANT = re.compile(r"(?:[A-Za-z_]\w*[ \t]+)*([A-Za-z_]\w*)[ \t]*=[ \t]*([-+.\w]+)[ \t]*;?")
-_TITLE = re.compile(r"[-=_*]{3,}|[^\W\d](?!.*=\s*(?:[\w.]*\()?[\[{])[^{}]*")
+_TITLE = re.compile(
+    r"[-=_*]{3,}|[^\W\d](?!.*=\s*(?:[\w.]*\()?[\[{])[^{}]*(?<![-+*/\\^=(@,])(?<!\.\.)"
+)
 _STATEMENT = re.compile(r"[=;]|\w\(")
 _INTEGER_TYPE = re.compile(r"\b(?:u?int(\d\d?)?(?:_t)?|short|long|char|unsigned)\b")
 _DEFINED = re.compile(r"#[ \t]*define[ \t]+(\w+)[ \t]+\(?(\d{1,18})[uU]?\)?[ \t]*(?:$|/[/*])", re.M)

@@ -15,6 +15,8 @@ from paramgen.readers.text_lines import is_blank
 
 _SEPARATORS = (";", "\t", ",", "|", None)  # None is any white space
 _DECLARED = re.compile(r'"?sep=([^\w"])"?[,;]*', re.IGNORECASE)  # a first line that Excel heeds
+_TITLE_LINES = 100  # in which titles may have another separator than the data
+_WORD = re.compile(r"(?<![\d.])[^\W\d]")
 _DIGIT = re.compile(r"\d|\b(?:inf|nan|[a-f]{2,})\b", re.IGNORECASE)
 
 
@@ -101,15 +103,17 @@ def to_grid(lines: list[str], originals: list[str], separator: str | None, path:
         index += taken
 
     remarks: list[Row] = []
-    for index, (line, original) in enumerate(islice(zip(lines, originals, strict=False), SAMPLE)):
-        if line != original:
+    others: list[Row] = []
+    for number, (line, original) in enumerate(zip(lines[:SAMPLE], originals, strict=False), 1):
+        if line != original or (number < _TITLE_LINES and _WORD.search(line[:80])):
             bare = original.lstrip("#%/ ")
-            ways = [split(bare, way) for way in dict.fromkeys((separator, ",", None))]
-            ways += [split(original, separator), [bare.strip()]]
-            remarks += (Row(index + 1, index + 1, cells) for cells in ways)
+            if line != original:
+                remarks.append(Row(number, number, split(bare, separator)))
+            ways = [[bare.strip()], split(original, separator), split(bare, None), split(bare, ",")]
+            others += (Row(number, number, cells) for cells in ways)
     if separator and rows:
         _restore_text_cells(rows, lines, originals, separator)
-    return Grid(path, rows, separator, remarks=remarks, hidden=hidden)
+    return Grid(path, rows, separator, remarks=remarks, other_splits=others, hidden=hidden)
 
 
 def _spanning(

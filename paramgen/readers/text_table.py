@@ -12,7 +12,10 @@ from paramgen.readers.table_titles import find_table
 from paramgen.readers.table_values import Chosen, choose
 
 _FRACTION = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?;?")
-_SPACED = re.compile(r"[-+]?(0|[1-9]\d{,2}( \d{3})*)([.,]\d+)?")
+_GROUPED = {  # for each separator, the lines in which it may be a part of one number
+    None: re.compile(r"[-+]?(0|[1-9]\d{,2}( \d{3})*)([.,]\d+)?"),
+    ",": re.compile(r"[-+]?(0|[1-9]\d{,2})((,\d{3})*\.\d+|(\.\d{3})*,\d+)"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +38,8 @@ def chosen_cells(lines: Lines, source: Source) -> Chosen:
     if reading.radix in (None, 10) and not text_grid.declared_separator(lines.cleaned):
         if separator == "," and _is_column_of_fractions(table, lines, reading):
             table = _table(lines, ";", source)
-        elif separator is None:
-            _check_spaces(table, lines, reading)
+        elif separator in _GROUPED:
+            _check_groups(table, lines, reading)
     if reading.columns is None and reading.cells is None and _is_wrapped(table):
         return Chosen(table, None)
     return choose(table, reading)
@@ -79,17 +82,24 @@ def _is_column_of_fractions(table: Table, lines: Lines, reading: Reading) -> boo
     if _asks_for_several(table, reading):
         return False
     is_ragged = len(pairs) < len(sample)
-    if any(re.match(r"-0,|0,0\d", line) or (is_ragged and "e" in line.lower()) for line in pairs):
-        return True  # no pair of numbers is written so
     titles = table.titles[-1].cells if table.titles else []
+    # In `Gain, dB`, the space shows that the comma is not written as those below it are.
+    has_two_titles = any(
+        filled(row.cells) == 2 and ", " not in lines.originals[row.line - 1]
+        for row in table.title_rows[:1]
+    )
+    # No pair of numbers is written so.
+    is_one = any(re.match(r"-0,|0,0\d", p) or (is_ragged and "e" in p.lower()) for p in pairs)
+    if is_one != has_two_titles and (is_one or not is_ragged):
+        return is_one
     if len(titles) == 1 and reading.columns == (titles[0],):
         return True
-    if not is_ragged:
-        if any(filled(row.cells) == 2 for row in table.title_rows[:1]):
+    if not is_one and not is_ragged:
+        if len(titles) == 2 and set(titles) & set(reading.columns or ()):
             return False
         dtype = reading.dtype
         is_whole = (dtype.is_integer and not reading.quantizes) if dtype else len(sample) == 1
-        if is_whole and not titles and not any(re.search(r",0\d", line) for line in pairs):
+        if is_whole and len(titles) != 1 and not any(re.search(r",0\d", line) for line in pairs):
             return False
     raise table.grid.error(
         table.rows[sample.index(pairs[0])],
@@ -99,20 +109,25 @@ def _is_column_of_fractions(table: Table, lines: Lines, reading: Reading) -> boo
     )
 
 
-def _check_spaces(table: Table, lines: Lines, reading: Reading) -> None:
-    """Refuse lines such as `10 000` where the spaces may group thousands."""
-    sample = _sample(table, lines, _SPACED)
-    spaced = [line for line in sample if " " in line]
-    if not spaced or _asks_for_several(table, reading):
+def _check_groups(table: Table, lines: Lines, reading: Reading) -> None:
+    """Refuse lines such as `10 000` or `1,234.5`, which may be one number with its thousands."""
+    mark = table.grid.separator or " "
+    sample = _sample(table, lines, _GROUPED[table.grid.separator])
+    marked = [line for line in sample if mark in line and (mark == " " or "." in line)]
+    if not marked or _asks_for_several(table, reading):
         return
-    has_other_titles = table.titles and filled(table.titles[-1].cells) != len(table.rows[0].cells)
-    if has_other_titles or len(spaced) < len(sample) or any(" 0" in line for line in spaced):
-        columns = list(range(spaced[0].count(" ") + 1))
+    titles = filled(table.titles[-1].cells) if table.titles else 0
+    if titles == len(table.rows[0].cells) > 1 and reading.columns:
+        return
+    is_ragged = len({line.count(mark) for line in sample}) > 1
+    is_padded = any(re.search(rf"{mark}0\d\d", line) for line in marked)
+    if titles not in (0, len(table.rows[0].cells)) or is_ragged or is_padded:
+        columns = list(range(marked[0].count(mark) + 1))
         raise table.grid.error(
-            table.rows[sample.index(spaced[0])],
+            table.rows[sample.index(marked[0])],
             None,
-            f"{spaced[0][:40]!r} may be one number or {len(columns)}; if the spaces group "
-            f"thousands, remove them, and if they separate columns, give `columns: {columns}`",
+            f"{marked[0][:40]!r} may be one number or {len(columns)}; for one, remove the marks "
+            f"that group thousands, and for {len(columns)} give `columns: {columns}`",
         )
 
 
