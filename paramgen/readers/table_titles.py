@@ -80,7 +80,7 @@ def _first_row(grid: Grid, radix: int | None) -> int:
             elif start is not None:
                 break
     start = model if start is None else start
-    while start and _continues_upwards(rows, start, width):
+    if start and _continues_upwards(rows, start, width):
         start -= 1
     return start
 

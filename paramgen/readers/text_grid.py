@@ -82,7 +82,11 @@ def _quoted(lines: Iterator[str], separator: str | None) -> list[str]:
     """The cells of the next row, which takes as many lines as its quotes span."""
     plain = (line if separator else line.replace("\t", " ").strip() for line in lines)
     ended = (_trimmed(line, separator) + "\n" for line in plain)
-    cells = next(csv.reader(ended, delimiter=separator or " ", skipinitialspace=True))
+    try:
+        cells = next(csv.reader(ended, delimiter=separator or " ", skipinitialspace=True))
+    except csv.Error:
+        limit = f"the limit of {csv.field_size_limit():,} characters"
+        raise Error(f"a cell is longer than {limit}; look for a quote that is not closed") from None
     return list(map(str.strip, cells))
 
 

@@ -446,3 +446,7 @@ def test_the_manuals_example(tmp_path):
     (tmp_path / "m.yaml").write_text(blocks("docs/tables.md", "yaml")[0])
     curve = paramgen.load(tmp_path / "m.yaml")["curve"]
     assert curve.array().tolist() == [[55330, -10.5], [10000, 25]]
+
+
+def test_an_open_quote_in_a_long_table_is_an_error(write):
+    assert "quote that is not closed" in error_of(write('1,2\n"3,4\n' + "5,6\n" * 40_000))
