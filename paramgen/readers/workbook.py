@@ -21,7 +21,10 @@ from paramgen.tensor import Tensor
 
 CELLS = 20_000_000  # in the rectangle from A1 to a sheet's last row and column
 _ROWS = 1 << 20  # the most that a sheet can have
-_FORMULA = re.compile(rb"[<:]f[ >/]")
+# The end of a formula in a sheet's XML that no value follows, or none but 0.
+_FORMULA = rb"<(?:/(?:\w+:)?f|(?:\w+:)?f(?:\s[^<>]*)?/)>"
+_WITHOUT_VALUE = re.compile(_FORMULA + rb"(?!\s*<(?:\w+:)?v>[^<\s])")
+_WITHOUT_VALUE_OR_ZERO = re.compile(_FORMULA + rb"(?!\s*<(?:\w+:)?v>(?!0<)[^<\s])")
 _UNCALCULATED = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
 
 
@@ -104,11 +107,11 @@ class _Workbook:
 
         Some libraries store 0 for every formula, and ask the next program to calculate them.
         """
-        suspects = {""}
+        suspects, pattern = {""}, _WITHOUT_VALUE
         if self._has("workbook.xml", _UNCALCULATED):
-            suspects.add("0")
-        if all(suspects.isdisjoint(row.cells) for row in rows) or not self._has(".xml", _FORMULA):
-            return
+            suspects, pattern = {"", "0"}, _WITHOUT_VALUE_OR_ZERO
+        if all(suspects.isdisjoint(row.cells) for row in rows) or not self._has(".xml", pattern):
+            return  # openpyxl gives either values or formulas, so a second pass is costly
         formulas = self._source.once("formulas", lambda: self._load(data_only=False))[name]
         for row, written in zip(rows, _rows(formulas), strict=True):
             for place, cell in enumerate(written.cells):
