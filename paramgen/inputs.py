@@ -32,6 +32,7 @@ class Inputs:
         self.used: dict[str, str] = {}  # from the manifest's name for a file to its path
         self.stamps: dict[str, Stamp] = {}  # by path, as each file was when first opened
         self.span = Spans(self.stamps)
+        self.memo: dict[object, object] = {}  # what readers have parsed, for later entries
 
     def find(self, name: str) -> str:
         """The path of a file that the manifest names."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import posixpath
 import reprlib
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar, cast
 
 from paramgen import limits, stream
 from paramgen.dtypes import UINT8, DType
@@ -15,17 +16,38 @@ from paramgen.inputs import Inputs
 from paramgen.stream import Data
 from paramgen.tensor import Shape, Tensor
 
+T = TypeVar("T")
+
 
 class Reading(NamedTuple):
     """What an entry says about how to read its file. None where it says nothing."""
 
     columns: tuple[str | int, ...] | None = None  # of a table: titles, or numbers from 0
+    header: int | None = None  # the number of rows above a table's data
+    decimal: str | None = None  # "point" or "comma"
+    radix: int | None = None
+    sheet: str | None = None
+    cells: str | None = None  # a range, as a spreadsheet shows it
+    defines: tuple[tuple[str, str], ...] | None = None  # of a C source: each macro and its text
+    include_dirs: tuple[str, ...] | None = None  # relative to the manifest
     offset: int | None = None
     stored_as: DType | None = None
     byteorder: str | None = None
     # The entry's own tensor options, for a file that does not state its type and shape.
     dtype: DType | None = None
     shape: Shape | None = None
+    quantizes: bool = False  # whether the entry has `quantize`
+
+
+@dataclass
+class Account:
+    """What a reader of tables tells `inspect`: how it understood the file, and what it skipped."""
+
+    facts: dict[str, object] = field(default_factory=dict)
+    skipped: dict[int, str] = field(default_factory=dict)  # from a line's number to what it is
+
+    def skip(self, lines: Iterable[int], kind: str) -> None:
+        self.skipped.update(dict.fromkeys(lines, kind))
 
 
 class Source(NamedTuple):
@@ -34,6 +56,7 @@ class Source(NamedTuple):
     size: int
     inputs: Inputs
     reading: Reading = Reading()
+    account: Account | None = None  # only where somebody asks
 
     @classmethod
     def find(cls, name: str, inputs: Inputs) -> Source:
@@ -49,6 +72,13 @@ class Source(NamedTuple):
     def stem(self) -> str:
         """The name of a file's one unnamed tensor."""
         return posixpath.splitext(posixpath.basename(self.name))[0]
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, which all of a job's entries for this file and `key` share."""
+        memo = self.inputs.memo
+        if (self.path, key) not in memo:
+            memo[self.path, key] = make()
+        return cast(T, memo[self.path, key])
 
     def side(self, name: str) -> Source:
         """A file that this one names. It becomes a build input."""
