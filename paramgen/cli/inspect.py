@@ -12,7 +12,7 @@ from typing import Any
 from paramgen import readers
 from paramgen.cli.table import format_table, printable
 from paramgen.errors import Error, Location
-from paramgen.manifest.options import DTYPE
+from paramgen.manifest.kinds import DTYPE
 from paramgen.manifest.reading import READING
 from paramgen.manifest.syntax import Node
 from paramgen.readers.pack import is_pack, read_header

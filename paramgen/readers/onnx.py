@@ -37,6 +37,11 @@ _SCALED_ELSEWHERE = {
     "GatherBlockQuantized": (0,),
     "DynamicQuantizeLSTM": (1, 2),
 }
+# These move elements about. A scale that is later applied to their result is their input's too.
+_MOVES = {
+    *("Gather", "GatherND", "GatherElements", "Slice", "Split", "Concat", "Tile", "Expand", "Pad"),
+    *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity", "Where", "MaxPool"),
+}
 _SPARSE = "sparse; export the model with dense weights"
 _ABSENT, _COMPUTED = -1, -2  # in place of a constant's index
 
@@ -49,6 +54,7 @@ class _Use(NamedTuple):
     axis: int = 0
     block: int = 0
     factor: int = _ABSENT  # of the scale
+    is_moved: bool = False  # other operators rearrange it first, so `axis` is not its own
 
 
 def read(source: Source) -> list[Tensor]:
@@ -62,6 +68,11 @@ def read(source: Source) -> list[Tensor]:
     # A name that several graphs use does not say which tensor is meant.
     counts = Counter(tensor.name for tensor in found.tensors)
     parts = [t if counts[t.name] == 1 else replace(t, name="") for t in found.tensors]
+    for place, tensor in enumerate(found.tensors):
+        # ONNX Runtime's quantiser names them so, whatever operator then reads them.
+        stem = tensor.name.removesuffix("_quantized")
+        if stem != tensor.name and f"{stem}_scale" in counts:
+            found.uses.setdefault(place, {_Use(_COMPUTED)})
     return [_scaled(t, found.uses.get(i, set()), parts) for i, t in enumerate(found.tensors)]
 
 
@@ -81,6 +92,7 @@ class _Constants:
         self._source = source
         self.tensors: list[Tensor] = []
         self.uses: dict[int, set[_Use]] = {}
+        self._moved_from: dict[str, set[int]] = {}  # the constants whose elements a value holds
 
     def graph(self, graph: Any, scope: ChainMap[str, int]) -> None:
         for value in graph.input:
@@ -97,7 +109,13 @@ class _Constants:
             if node.op_type == "Identity" and node.input:
                 scope[output] = scope.get(_text(node.input[0]), _COMPUTED)
             for place, use in _uses(node, scope):
-                self.uses.setdefault(_input(node, place, scope), set()).add(use)
+                if (index := _input(node, place, scope)) >= 0:
+                    self.uses.setdefault(index, set()).add(use)
+                elif index == _COMPUTED:
+                    for source in self._moved_from.get(_text(node.input[place]), ()):
+                        self.uses.setdefault(source, set()).add(use._replace(is_moved=True))
+            if node.op_type in _MOVES:
+                self._note_move(node, scope)
             for attribute in node.attribute:
                 if node.op_type == "Constant" and not attribute.ref_attr_name:
                     self._add(_constant(self._source, output, attribute), scope)
@@ -106,6 +124,14 @@ class _Constants:
                     self._add(onnx_tensors.tensor(self._source, name, attribute.t), scope)
                 for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
                     self.graph(graph, scope.new_child())
+
+    def _note_move(self, node: Any, scope: ChainMap[str, int]) -> None:
+        moved = {"Concat": node.input, "Where": node.input[1:]}.get(node.op_type, node.input[:1])
+        sources: set[int] = set()
+        for name in map(_text, moved):
+            index = scope.get(name, _COMPUTED)
+            sources |= {index} if index >= 0 else self._moved_from.get(name, set())
+        self._moved_from |= {_text(output): sources for output in node.output}
 
     def _add(self, tensor: Tensor, scope: ChainMap[str, int]) -> None:
         if len(self.tensors) == limits.TENSORS:
@@ -159,11 +185,15 @@ def _input(node: Any, place: int, scope: ChainMap[str, int]) -> int:
 def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor]) -> Tensor:
     if not uses or tensor.refusal or tensor.decoded:
         return tensor
+    for use in uses:
+        if use.is_moved and use.scale >= 0 and parts[use.scale].count != 1:
+            return undecodable(tensor, "the model rearranges it before it applies its scales")
+    uses = {use._replace(is_moved=False) for use in uses}
     if len(uses) > 1:
         return undecodable(tensor, "the model uses it with several different scales")
     (use,) = uses
     if use.scale < 0 or _COMPUTED in (use.zero_point, use.factor):
-        return undecodable(tensor, "the model works out its scale as it runs")
+        return undecodable(tensor, "its scale is not a constant that the model ties to it")
     scale = parts[use.scale]
     if use.factor != _ABSENT:
         factor = parts[use.factor]

@@ -171,3 +171,23 @@ def test_dynamically_quantised_weights_find_their_scales_by_name(tmp_path):
     write_onnx(tmp_path / "m.onnx", stored, [onnx.helper.make_node("MatMulInteger", inputs, ["y"])])
     weights = real_values(read(tmp_path / "m.onnx")["w_quantized"])
     assert arrays.load(weights).tolist() == [[0, 0], [1, 4]]
+
+
+@pytest.mark.parametrize("move", ["Gather", "Reshape"])
+def test_a_scale_applied_after_a_move_is_still_the_constants(model, move):
+    stored = np.int8([[10, -20], [30, 40]])
+    nodes = [
+        helper.make_node(move, ["table", "how"], ["rows"]),
+        helper.make_node("DequantizeLinear", ["rows", "s"], ["y"]),
+    ]
+    table = model({"table": stored, "s": np.array(0.5, "f4")}, *nodes)["table"]
+    assert arrays.load(real_values(table)).tolist() == (stored / 2).tolist()
+    table = model({"table": stored, "s": np.float32([0.5, 2])}, *nodes)["table"]
+    with pytest.raises(Error, match="rearranges it before"):
+        arrays.load(real_values(table))
+
+
+def test_a_tensor_named_as_quantised_is_not_taken_for_plain_integers(model):
+    found = model({"w_quantized": np.int8([1, 2]), "w_scale": np.array(0.5, "f4")})
+    with pytest.raises(Error, match=r"real values .* are unknown"):
+        arrays.load(real_values(found["w_quantized"]))
