@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from paramgen import pipeline
+from paramgen import outputs
 from paramgen.emitters.pieces import final_bytes
 from paramgen.errors import blame
+from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.tensor import Tensor
 from paramgen.toolchain import Toolchain
@@ -79,7 +80,7 @@ def load(
     manifest: Path, target: str | None = None, *, cc: Sequence[str] = ()
 ) -> dict[str, DeviceTensor]:
     """A target's tensors by name, in the order of their ids."""
-    plan = pipeline.plan_job(_job(manifest, target, cc))
+    plan = plan_job(_job(manifest, target, cc))
     tensors = {}
     for number, placed in enumerate(plan.tensors):
         t = placed.tensor
@@ -108,15 +109,15 @@ def build(
     cc: Sequence[str] = (),
 ) -> list[str]:
     """Do what `paramgen build` does, and give the files' paths."""
-    return list(pipeline.build(_job(manifest, target, cc), os.fspath(out), emit).files)
+    return list(outputs.build(_job(manifest, target, cc), os.fspath(out), emit).files)
 
 
 def pack(
     manifest: Path, out: Path, target: str | None = None, *, label: str = "", cc: Sequence[str] = ()
 ) -> None:
     """Do what `paramgen pack` does."""
-    pipeline.pack(_job(manifest, target, cc), os.fspath(out), label)
+    outputs.pack(_job(manifest, target, cc), os.fspath(out), label)
 
 
-def _job(manifest: Path, target: str | None, cc: Sequence[str]) -> pipeline.Job:
-    return pipeline.Job(os.fspath(manifest), target, Toolchain(tuple(cc)))
+def _job(manifest: Path, target: str | None, cc: Sequence[str]) -> Job:
+    return Job(os.fspath(manifest), target, Toolchain(tuple(cc)))

@@ -1,48 +1,21 @@
-"""Fails a build whose tensors do not fit. Without a budget, nothing is imported or counted."""
+"""Fails a build whose tensors do not fit."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from paramgen.audit.flash import Region, account
 from paramgen.emitters.pieces import Stored
-from paramgen.errors import Error, nearest
-from paramgen.manifest.model import Manifest, Target
+from paramgen.errors import Error
 from paramgen.plan.model import Plan
 
-if TYPE_CHECKING:
-    from paramgen.audit.flash import Region
-
-_LISTED = 5
-
-
-def check_sections(manifest: Manifest, target: Target) -> None:
-    """A budget for a section that nothing goes in would guard nothing."""
-    for budget in target.budget:
-        if budget.section is None:
-            continue
-        from paramgen.audit.flash import RODATA, covers
-
-        options = [entry.options for entry in manifest.entries]
-        for each in manifest.targets.values():
-            if budget in each.budget:  # a top-level budget need only serve one of its targets
-                options += (override.options for override in each.overrides)
-        used = [RODATA, *(each.section for each in options if each.section)]
-        used += (t.section for t in manifest.targets.values() if t.section and budget in t.budget)
-        if not any(covers(budget.section, section) for section in used):
-            raise Error(
-                f"there is a budget for {budget.section}, but no tensor has that `section`; "
-                + nearest(budget.section, used),
-                budget.at,
-            )
+_LISTED = 5  # of the largest tensors, in the error
 
 
 def check_budget(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> None:
     if not plan.target.budget:
         return
-    from paramgen.audit.flash import account
-
     flash = account(plan, stored, packed)
     subject = f"{'the pack of ' * packed}target {plan.target.name!r}"
     over = [

@@ -50,6 +50,11 @@ SUMMARY = {
 }
 
 
+def overhead(rows: int) -> int:
+    """What a pack adds to a table's index: the header, the rows' offsets, a zero, the end mark."""
+    return INDEX_OFFSET + 4 * (rows + 2)
+
+
 def join(fields: dict[str, tuple[int, int]], *values: int) -> int:
     word = 0
     for (low, _), value in zip(fields.values(), values, strict=True):

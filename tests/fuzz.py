@@ -14,7 +14,8 @@ with atheris.instrument_imports(include=["paramgen"]):
     import pkgutil
 
     import paramgen
-    from paramgen import pipeline, readers
+    from paramgen import readers
+    from paramgen.plan.job import Job, plan_job
     from paramgen.readers.source import Source
     from paramgen.toolchain.facts import Facts
 
@@ -29,7 +30,7 @@ def tensors():
     if PATH.suffix != ".yaml":
         return readers.read(Source.at(str(PATH)))
     # A manifest must not choose what is run.
-    plan = pipeline.plan_job(pipeline.Job(str(PATH)), lambda *_: Facts("little"))
+    plan = plan_job(Job(str(PATH)), lambda *_: Facts("little"))
     return [placed.tensor for placed in plan.tensors]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import paramgen
 from paramgen import limits
-from paramgen.manifest.schema import MANIFEST
+from paramgen.plan.vocabulary import MANIFEST
 from tests.support.docs import blocks, check_transcript
 from tests.support.model_files import WRITERS
 from tests.support.platforms import BOARD

@@ -1,18 +1,17 @@
-"""Counts the flash that a plan takes, for budgets and reports alike. Nothing here needs numpy."""
+"""Counts the flash that a plan takes, for budgets and reports alike."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from paramgen import pack_format
 from paramgen.emitters import sections
 from paramgen.emitters.index import build_index
 from paramgen.emitters.pieces import Stored
-from paramgen.manifest.model import Budget, Target
-from paramgen.pack_format import INDEX_OFFSET
+from paramgen.manifest.model import Budget
 from paramgen.plan.model import Placed, Plan
-
-RODATA = ".rodata"  # stands for the toolchain's read-only data, whatever it calls that
+from paramgen.plan.regions import region_of
 
 
 class Cost(NamedTuple):
@@ -44,18 +43,6 @@ class Flash(NamedTuple):
     regions: Sequence[Region]
 
 
-def covers(name: str, section: str) -> bool:
-    """As in a linker script's `*(.qspi .qspi.*)`."""
-    return f"{section}.".startswith(f"{name}.")
-
-
-def region_of(section: str | None, target: Target) -> str:
-    """The section towards which an array counts."""
-    known = [RODATA, *(budget.section for budget in target.budget if budget.section)]
-    asked = section or RODATA
-    return max((name for name in known if covers(name, asked)), key=len, default=asked)
-
-
 def account(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> Flash:
     """Lays the arrays in `stored` out in its order, as a linker does, or else as a pack does."""
     budgets = {budget.section: budget for budget in plan.target.budget}
@@ -75,7 +62,7 @@ def account(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> F
             cost = Cost(owner, array, array.tensor.nbytes, gap)
             ends[run] = end + cost.nbytes + gap
         costs.setdefault(region, []).append(cost)
-    before_table = -ends[home] % 4 if table and not plan.facts.avr else 0
+    before_table = -ends[home] % min(4, plan.facts.platform.most_needed_align) if table else 0
     regions = []
     for name, each in costs.items():
         padding = sum(cost.padding for cost in each)
@@ -100,11 +87,11 @@ def _table_bytes(plan: Plan, packed: bool) -> tuple[int, int]:
     index = build_index(plan)
     rows, pointer = len(index.rows), plan.facts.pointer_bytes
     if packed:
-        around = INDEX_OFFSET + 4 * (rows + 2)
-    elif plan.facts.avr:  # a `case` of a function stands in for each address
-        around = 12 * rows + 32 + 24 + pointer
-    else:  # the addresses and the paramgen_table
-        around = pointer * rows + 32 + 7 * pointer
+        around = pack_format.overhead(rows)
+    else:
+        platform = plan.facts.platform
+        addresses = platform.locator_bytes + rows * (platform.locator_bytes_per_row or pointer)
+        around = addresses + 4 * platform.table_words + pointer * platform.table_pointers
     names = sum(len(placed.tensor.name.encode()) + 1 for placed in plan.tensors)
     names *= plan.target.lookup == "name"
     return 4 * len(index.words) + around - names, names

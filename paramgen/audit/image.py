@@ -17,7 +17,6 @@ from elftools.elf.enums import ENUM_E_MACHINE
 from paramgen.errors import Error, Location
 from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
-from paramgen.toolchain.facts import Facts
 
 _RENAMED = re.compile(rb"^_ZL\d+|(\.(lto_priv|llvm)\.\d+)+$")  # what C++ and LTO add to a static
 _FOREIGN = {
@@ -37,10 +36,6 @@ class Machine(NamedTuple):
     def of(cls, header: elf.Header) -> Machine:
         order: ByteOrder = "little" if header.ident[5] == 1 else "big"
         return cls(header.machine, 32 * header.ident[4], order)
-
-    def facts(self) -> Facts:
-        avr = self.number == ENUM_E_MACHINE["EM_AVR"]
-        return Facts(self.byteorder, "elf", 2 if avr else self.bits // 8, avr=avr)
 
     def __str__(self) -> str:
         names = (name[3:] for name, number in ENUM_E_MACHINE.items() if number == self.number)

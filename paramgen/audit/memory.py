@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from paramgen.audit.flash import RODATA, covers, region_of
 from paramgen.audit.image import Image, Section, Segment, Symbol
 from paramgen.manifest.model import Budget, Target
+from paramgen.plan.regions import RODATA, covers, region_of
 
 _VARIABLES = (".data", ".bss", ".sdata", ".sbss")
 _COMMON = (RODATA, ".text", "rodata", "text")  # Zephyr's have no dot

@@ -6,18 +6,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from paramgen.audit.flash import RODATA, Region, account
+from paramgen.audit.flash import Region, account
 from paramgen.audit.model import Accuracy, Report, TargetReport, TensorReport, Usage
 from paramgen.emitters.index import build_index
 from paramgen.emitters.pieces import Pieces, Progress
 from paramgen.errors import blame
-from paramgen.manifest import read_manifest
+from paramgen.late import Late
 from paramgen.manifest.model import Target
-from paramgen.pipeline import Job, plan_job
+from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
+from paramgen.plan.regions import RODATA
+from paramgen.plan.vocabulary import read_manifest
 from paramgen.stream import Chunk
 from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
+
+accuracy = Late("paramgen.audit.accuracy")
 
 
 def covers_all(job: Job) -> bool:
@@ -56,15 +60,15 @@ def make_report(
 
 
 def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetReport:
-    packed = plan.target.packs == "only"
+    packed = not plan.links_tensors
     pieces = Pieces(plan, build_index(plan).rows if packed else plan.arrays(), progress)
     names = {placed.symbol: placed.tensor.name for placed in plan.tensors}
-    accuracy = {}
+    accuracies = {}
     for placed, chunks, same_as in pieces:
         rest = iter(chunks)
         if placed.symbol in names:
             as_stored = same_as is None and plan.facts.byteorder == "little"
-            accuracy[placed.symbol] = _accuracy(placed, rest if as_stored else None, histograms)
+            accuracies[placed.symbol] = _accuracy(placed, rest if as_stored else None, histograms)
         for _ in rest:
             pass
     flash = account(plan, pieces.stored, packed)
@@ -87,7 +91,7 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
                 round(whole.holds[tensor.name] / max(whole.total, 1), 6),
                 owners[twin].tensor.name if twin else None,
                 crcs,
-                accuracy[placed.symbol],
+                accuracies[placed.symbol],
             )
         )
     sections = [_usage(region) for region in flash.regions]
@@ -98,11 +102,10 @@ def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) 
     """`chunks` are the tensor's bytes if they are being made anyway, which saves a conversion."""
     if placed.work.conversion is None:
         return None
-    from paramgen.audit.accuracy import measure
-
     with blame(placed.at):
         made = placed.tensor if chunks is None else replace(placed.tensor, data=lambda: chunks)
-        return measure(placed.work._replace(tensor=made), histograms)
+        measured: Accuracy = accuracy.measure(placed.work._replace(tensor=made), histograms)
+        return measured
 
 
 def _usage(region: Region) -> Usage:

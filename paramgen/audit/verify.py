@@ -14,14 +14,15 @@ from paramgen.audit.memory import Memory
 from paramgen.emitters.index import build_index
 from paramgen.emitters.pieces import Pieces, Progress, Stored, final_bytes
 from paramgen.errors import Error
-from paramgen.manifest import read_manifest
 from paramgen.manifest.model import Target
-from paramgen.pipeline import Job, check_replaceable, plan_job, writing
+from paramgen.outputs.writing import check_replaceable, writing
+from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
+from paramgen.plan.vocabulary import read_manifest
 from paramgen.stamps import stamp_before_reading
 from paramgen.stream import CHUNK, Chunk
 from paramgen.toolchain import Toolchain, elf, facts_if_askable
-from paramgen.toolchain.facts import Facts
+from paramgen.toolchain.facts import Facts, facts_of_image
 
 _TABLE = "the lookup table"
 _PASSED = b"verified\n"  # the contents of a stamp
@@ -99,7 +100,7 @@ def _plan(job: Job, image: Image) -> tuple[Plan, list[str]]:
             notes.append(
                 f"the compiler could not be asked, so the target is taken to be {image.machine}"
             )
-        return image.machine.facts()
+        return facts_of_image(*image.machine)
 
     return plan_job(job, find), notes
 
@@ -137,7 +138,7 @@ class _Check:
             for suffix, array in (("", placed), *placed.companions.items())
             if array.tensor.nbytes
         }
-        names = f"paramgen_index_{plan.name}", f"paramgen_addresses_{plan.name}", plan.table
+        names = plan.index_name, plan.addresses_name, plan.table
         symbols = image.symbols([*self._subjects, *names])
         self._words_at, addresses, self._table_at = (symbols.pop(name, None) for name in names)
         self.found = symbols
@@ -167,7 +168,7 @@ class _Check:
                 faults += (_Fault(kind, subject, text) for kind, text in self._array(array, rest))
             for _ in rest:
                 pass
-        if not faults:  # which would only be told again
+        if not faults:  # the table's checksums would only report the same faults again
             faults += (_Fault(kind, _TABLE, text) for kind, text in self._table(pieces.stored))
         return faults
 

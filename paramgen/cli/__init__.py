@@ -14,7 +14,7 @@ from typing import NoReturn, cast
 from paramgen import __version__
 from paramgen.errors import Error
 
-COMMANDS = ("build", "init", "inspect", "report", "verify", "pack", "path", "schema")
+COMMANDS = ("build", "init", "inspect", "report", "verify", "pack", "path", "schema", "describe")
 
 
 def main(argv: Sequence[str]) -> int:

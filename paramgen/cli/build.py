@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import shlex
 
-from paramgen import pipeline
+from paramgen import outputs
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.emitters import EMITTERS
 from paramgen.tensor import show_shape
@@ -32,12 +32,12 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with progress(args.quiet) as show:
-        built = pipeline.build(job_of(args), args.output, args.emit, args.depfile, show)
+        built = outputs.build(job_of(args), args.output, args.emit, args.depfile, show)
     summarise(built, args)
     return 0
 
 
-def summarise(built: pipeline.Built, args: argparse.Namespace) -> None:
+def summarise(built: outputs.Built, args: argparse.Namespace) -> None:
     if args.quiet:
         return
     plan = built.plan

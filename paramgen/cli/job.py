@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from paramgen.emitters.pieces import Progress
 from paramgen.errors import Error
 from paramgen.inputs import beside
-from paramgen.pipeline import Job
+from paramgen.plan.job import Job
 from paramgen.toolchain import Toolchain
 
 

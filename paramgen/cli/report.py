@@ -10,7 +10,7 @@ from paramgen.audit.model import Change, Report, TargetReport, TensorReport, Usa
 from paramgen.audit.report import covers_all, make_report, plan_targets
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table, printable
-from paramgen.pipeline import check_replaceable
+from paramgen.outputs.writing import check_replaceable
 from paramgen.staging import Staging
 from paramgen.tensor import show_shape
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from paramgen.manifest.schema import MANIFEST
+from paramgen.plan.vocabulary import MANIFEST
 
 HELP = "print the manifest's JSON Schema, for editors"
 

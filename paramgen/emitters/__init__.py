@@ -1,4 +1,7 @@
-"""The table of emitters. Each is a module here with `emit(plan, pieces, *files)`."""
+"""The table of emitters, and the names of the files that a build writes.
+
+SCons imports these. CMake and Bazel get them from `paramgen describe`.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,20 @@ from paramgen.errors import Error, nearest
 from paramgen.inputs import stem
 
 RUNTIME = ("paramgen.h", "paramgen.c")
-EMITTERS = {"object": ("o",), "c": ("c",), "asm": ("S", "bin"), "llvm": ("ll",)}  # their files
+
+
+class Emitter(NamedTuple):
+    emit: str  # the module:function that takes the plan, its stored arrays, and each open file
+    suffixes: tuple[str, ...]  # of those files; the first is the one to compile or link
+    needs_compiler: bool = True
+
+
+EMITTERS = {
+    "object": Emitter("paramgen.emitters.object:emit", ("o",)),
+    "c": Emitter("paramgen.emitters.c:emit", ("c",), needs_compiler=False),
+    "asm": Emitter("paramgen.emitters.asm:emit", ("S", "bin")),
+    "llvm": Emitter("paramgen.emitters.llvm:emit", ("ll",)),
+}
 
 
 class OutputNames(NamedTuple):
@@ -28,4 +44,5 @@ def output_names(manifest: str, emit: str) -> OutputNames:
         raise Error(f"unknown emitter {emit!r}; {nearest(emit, EMITTERS)}")
     if name.lower() == "paramgen" or re.search(r'["\\\x00-\x1f]|\?\?', name):
         raise Error(f"{name}.h cannot be a header's name; rename the manifest {manifest}")
-    return OutputNames(f"{name}.h", f"{name}.c", tuple(f"{name}_data.{e}" for e in EMITTERS[emit]))
+    data = tuple(f"{name}_data.{suffix}" for suffix in EMITTERS[emit].suffixes)
+    return OutputNames(f"{name}.h", f"{name}.c", data)

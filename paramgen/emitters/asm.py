@@ -80,7 +80,7 @@ def _section(placed: Placed, number: int, facts: Facts) -> Iterator[str]:
     else:
         plain = f'    .section "{name}", "a", %progbits'  # not @, which starts a comment on Arm
         if placed.section or placed.keep:
-            flags = "aR" if placed.keep and not facts.avr else "a"
+            flags = "aR" if placed.keep and facts.platform.has_retain_flag else "a"
             modern = f'    .section "{name}", "{flags}", %progbits, unique, {number}'
             yield from (".if .Lmodern", modern, ".else", plain, ".endif")
         else:
@@ -92,7 +92,7 @@ def _anchor(label: str, facts: Facts) -> Iterator[str]:
     if facts.format == "coff":
         yield f'    .section ".vectors$paramgen_keep", "dr"\n    .rva {label}'
     elif facts.format == "elf":
-        yield f".if {'1' if facts.avr else '.Lmodern == 0'}"
+        yield f".if {'.Lmodern == 0' if facts.platform.has_retain_flag else '1'}"
         yield f'    .section "{sections.ANCHOR}", "", %note'
         yield f"    .reloc ., BFD_RELOC_NONE, {label}\n.endif"
 

@@ -13,9 +13,10 @@ import numpy as np
 
 from paramgen.arrays import Array
 from paramgen.dtypes import DType
-from paramgen.emitters import ctext, literals
+from paramgen.emitters import avr, ctext, literals
 from paramgen.emitters.pieces import Piece, final_bytes
 from paramgen.plan.model import Placed, Plan
+from paramgen.plan.names import is_value
 from paramgen.stream import Chunk
 
 _LARGE = 1 << 16  # bytes
@@ -46,7 +47,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     notice = ctext.comment(f"{ctext.NOTICE} The data of {plan.stem}.")
     out.write("\n".join([notice, ctext.guards(plan), placement, ctext.C_LINKAGE]).encode())
     tensors = {placed.symbol for placed in plan.tensors}
-    values = {c.symbol for t in plan.tensors for s, c in t.companions.items() if ctext.is_value(s)}
+    values = {c.symbol for t in plan.tensors for s, c in t.companions.items() if is_value(s)}
     if any(placed.tensor.dtype.mantissa > 10 for placed in plan.arrays()):
         out.write(_NEEDS_INFINITY)
     # C has one section of each name, and GCC warns if only a part of it is kept.
@@ -57,7 +58,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
         out.write(f"\n{ctext.summary(placed)}\n".encode() if placed.symbol in tensors else b"")
         declarator = _declarator(placed, plan, placed.symbol in values)
         if same_as:
-            alias = f"extern {declarator} PARAMGEN_SAME_AS({_stored(same_as, plan)});\n"
+            alias = f"extern {declarator} PARAMGEN_SAME_AS({avr.stored_name(same_as, plan)});\n"
             if plan.facts.format == "elf" and _is_large(placed, plan):
                 out.write(alias.encode())
                 continue
@@ -65,23 +66,15 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
             chunks = final_bytes(placed, plan)
         out.writelines(_definition(placed, plan, declarator, chunks))
         out.write(b"#endif\n" if same_as else b"")
-        out.write(f"PARAMGEN_ANCHOR({_stored(placed, plan)})\n".encode() * placed.keep)
-    if ctext.may_be_avr(plan):
-        out.write("\n".join(["", "#ifdef __AVR__", *_avr_symbols(plan), "#endif\n"]).encode())
+        out.write(f"PARAMGEN_ANCHOR({avr.stored_name(placed, plan)})\n".encode() * placed.keep)
+    out.write(avr.aliases(plan, _declared(plan)).encode())
     out.write(f"\n{ctext.END_C_LINKAGE}".encode())
 
 
-def _stored(placed: Placed, plan: Plan) -> str:
-    return f"PARAMGEN_STORED({placed.symbol})" if ctext.may_be_avr(plan) else placed.symbol
-
-
-def _avr_symbols(plan: Plan) -> Iterator[str]:
-    """Aliases with the header's types. placement.h says why."""
-    for placed in () if plan.target.packs == "only" else plan.tensors:
-        arrays = placed, *placed.companions.values()
+def _declared(plan: Plan) -> Iterator[tuple[Placed, str]]:
+    for placed in plan.tensors if plan.links_tensors else ():
         declarations = ctext.declarations(placed, plan, ctext.stored_length)
-        for array, declaration in zip(arrays, declarations, strict=True):
-            yield f"{declaration[:-1]}\n    PARAMGEN_SAME_AS({_stored(array, plan)});"
+        yield from zip((placed, *placed.companions.values()), declarations, strict=True)
 
 
 def _is_large(placed: Placed, plan: Plan) -> bool:
@@ -94,10 +87,10 @@ def _is_string(placed: Placed, plan: Plan) -> bool:
     return _is_large(placed, plan) and placed.tensor.dtype.bits <= 8
 
 
-def _declarator(placed: Placed, plan: Plan, is_value: bool) -> str:
+def _declarator(placed: Placed, plan: Plan, is_one_number: bool) -> str:
     size = ctext.stored_length(placed)
-    bounds = "" if is_value else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
-    return f"const {placed.tensor.dtype.c_type} {_stored(placed, plan)}{bounds}"
+    bounds = "" if is_one_number else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
+    return f"const {placed.tensor.dtype.c_type} {avr.stored_name(placed, plan)}{bounds}"
 
 
 def _definition(

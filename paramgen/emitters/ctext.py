@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+from paramgen.emitters import avr
 from paramgen.emitters.sections import macho_section
 from paramgen.plan.model import Placed, Plan
+from paramgen.plan.names import is_value
 from paramgen.tensor import show_shape
 
 RUNTIME_VERSION = 1
@@ -16,6 +19,15 @@ C_LINKAGE = '#ifdef __cplusplus\nextern "C" {\n#endif\n'
 END_C_LINKAGE = "#ifdef __cplusplus\n}\n#endif\n"
 
 _UNSAFE = re.compile(r"[^ -~]|\\|(?<=\*)/|(?<=/)\*|(?<=\?)\?")
+
+
+class Addition(NamedTuple):
+    """The C that one feature adds to the header and to the table's file."""
+
+    declarations: Sequence[str] = ()  # in both files, with C linkage, after the table's own
+    header_end: Sequence[str] = ()
+    source_start: Sequence[str] = ()
+    source_end: Sequence[str] = ()
 
 
 def comment(text: str) -> str:
@@ -43,10 +55,6 @@ def summary(placed: Placed) -> str:
 def guards(plan: Plan) -> str:
     """Refuses to compile against another runtime, or for the other byte order."""
     order = plan.facts.byteorder
-    not_avr = """#ifdef __AVR__
-#error "this file was not generated for AVR: generate it for this target"
-#endif
-"""
     return f"""#include "paramgen.h"
 
 #if PARAMGEN_RUNTIME_VERSION != {RUNTIME_VERSION}
@@ -57,7 +65,7 @@ def guards(plan: Plan) -> str:
 #error "this file was generated for {order}-endian byte order: generate it for this target"
 #endif
 #endif
-{"" if may_be_avr(plan) else not_avr}"""
+{avr.guard(plan)}"""
 
 
 def placement_macros() -> str:
@@ -73,15 +81,6 @@ def placement(symbol: str, section: str | None) -> str:
     return f"PARAMGEN_RODATA({symbol})"
 
 
-def is_value(suffix: str) -> bool:
-    """Whether a companion is one number rather than an array."""
-    return suffix in ("len", "axis")
-
-
-def may_be_avr(plan: Plan) -> bool:
-    return plan.facts.avr or plan.facts.format is None
-
-
 def stored_length(array: Placed) -> int:
     """The length of an array's definition. C has no empty array."""
     tensor = array.tensor
@@ -94,11 +93,9 @@ def declarations(placed: Placed, plan: Plan, length: Callable[[Placed], object])
     for suffix, array in (("", placed), *placed.companions.items()):
         c_type, symbol = array.tensor.dtype.c_type, array.symbol
         size = "" if is_value(suffix) else length(array)
-        if is_value(suffix):
-            plain, avr = f"extern const {c_type} {symbol};", f"PARAMGEN_VALUE({c_type}, {symbol});"
+        if avr.is_possible(plan):
+            line = avr.declaration(c_type, symbol, None if is_value(suffix) else size)
         else:
-            plain = f"extern const {c_type} {symbol}[{size}];"
-            avr = f"PARAMGEN_ARRAY({c_type}, {symbol}, {size});"
-        line = avr if may_be_avr(plan) else plain
+            line = f"extern const {c_type} {symbol}{'' if is_value(suffix) else f'[{size}]'};"
         loose = may_be_x86_64 and size and array.align < 16
         yield f"PARAMGEN_ONLY_ALIGNED({array.align}) {line}" if loose else line

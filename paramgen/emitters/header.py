@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from paramgen.emitters import ctext
+from paramgen.emitters.ctext import Addition
+from paramgen.emitters.schema import schema, tensor_macros
 from paramgen.plan.model import Placed, Plan
-from paramgen.plan.names import size_macros
 from paramgen.tensor import Macro
 
-TVM_LOOKUP = """int32_t _lookup_linked_param(void *args, int *type_codes, int num_args, void *ret,
-                             int *ret_type_code, void *handle)"""
 
-
-def header(plan: Plan) -> str:
-    target, table = plan.target, plan.table.upper()
+def header(plan: Plan, additions: Sequence[Addition]) -> str:
+    table = plan.table.upper()
     lines = [
         ctext.comment(f"{ctext.NOTICE} The tensors of {plan.stem}."),
         *map(ctext.comment, plan.notes),
@@ -24,16 +22,17 @@ def header(plan: Plan) -> str:
         ctext.C_LINKAGE,
         f"#define {table}_COUNT {len(plan.tensors)}",
     ]
-    if target.packs:
+    if plan.takes_packs:
         lines.append(f"#define {table}_SCHEMA 0x{schema(plan):08X}u")
-    lines += table_declarations(plan)
+    lines += table_declarations(plan, additions)
     for number, placed in enumerate(plan.tensors):
-        lines += ["", ctext.summary(placed), *_macros(placed, number)]
-        if not target.packs:
+        lines += ["", ctext.summary(placed), *tensor_macros(placed, number)]
+        if not plan.takes_packs:
             lines += ctext.declarations(placed, plan, partial(_length, placed))
     if plan.macros:
         lines += ["", *(_definition(macro) for macro in plan.macros)]
-    return "\n".join([*lines, "", ctext.END_C_LINKAGE, *plan.header_checks, "#endif\n"])
+    end = (line for addition in additions for line in addition.header_end)
+    return "\n".join([*lines, "", ctext.END_C_LINKAGE, *end, "#endif\n"])
 
 
 def _definition(macro: Macro) -> str:
@@ -44,11 +43,11 @@ def _definition(macro: Macro) -> str:
     return f"#ifdef __ARM_FEATURE_MVE\n{helium}\n#else\n{plain}\n#endif"
 
 
-def table_declarations(plan: Plan) -> Iterator[str]:
+def table_declarations(plan: Plan, additions: Sequence[Addition]) -> Iterator[str]:
     if plan.has_table:
         yield f"extern const paramgen_table {plan.table};"
-    if plan.storage_ids is not None:
-        yield f"{TVM_LOOKUP};"
+    for addition in additions:
+        yield from addition.declarations
 
 
 def _length(owner: Placed, array: Placed) -> str:
@@ -58,29 +57,3 @@ def _length(owner: Placed, array: Placed) -> str:
     if not tensor.nbytes or tensor.blob or (packed and array is not owner):
         return ""
     return f"{array.symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"
-
-
-def _macros(placed: Placed, number: int) -> Iterator[str]:
-    yield f"#define {placed.symbol.upper()}_ID {number}"
-    for name, value in size_macros(placed.symbol, placed.tensor):
-        yield f"#define {name} {value}"
-    for suffix, companion in placed.companions.items():
-        if not ctext.is_value(suffix):
-            yield f"#define {companion.symbol.upper()}_COUNT {companion.tensor.count}"
-
-
-def schema(plan: Plan) -> int:
-    """A fingerprint of all that compiled code may rely on: not the values, nor a blob's length."""
-    from hashlib import sha256
-
-    lines: list[str] = [plan.facts.byteorder, plan.target.lookup]
-    for number, placed in enumerate(plan.tensors):
-        tensor = placed.tensor
-        layout = tensor.layout and (tensor.layout.name, *tensor.layout.logical_shape)
-        parts = [(part, array.dtype.name) for part, array in sorted(tensor.parts.items())]
-        lines.append(
-            ascii((tensor.name, tensor.dtype.name, placed.align, layout, tensor.axis, parts))
-        )
-        lines += sorted(_macros(placed, number))
-    lines += (ascii((macro.name, macro.text)) for macro in plan.macros)
-    return int.from_bytes(sha256("\n".join(lines).encode()).digest()[:4], "big")

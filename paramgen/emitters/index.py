@@ -6,7 +6,6 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from paramgen import limits
 from paramgen.emitters.perfect_hash import PerfectHash, perfect_hash
 from paramgen.emitters.pieces import Stored
 from paramgen.errors import Error
@@ -54,7 +53,7 @@ def build_index(plan: Plan) -> Index:
         words += (tensor.nbytes, 0, *tensor.shape)
         if named:
             words += (0,) if is_part else names[number]
-    limit = 32767 if plan.facts.avr else limits.INDEX_BYTES
+    limit = plan.facts.platform.most_index_bytes
     if 4 * len(words) > limit:
         raise Error(
             f"the lookup table takes {4 * len(words):,} bytes, over this target's limit of "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import IO
 
-import numpy as np
+from paramgen.late import np
 
 _RECORD, _SEGMENT = 16, 1 << 16  # data bytes in a line, and under one extended address
 _DATA, _END, _EXTENDED_ADDRESS = 0, 1, 4  # record types

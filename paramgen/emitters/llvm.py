@@ -26,8 +26,9 @@ _FLOATS = {7: "bfloat", 10: "half", 23: "float", 52: "double"}  # by fraction bi
 def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     facts = plan.facts
     sections.check_format(facts)
-    if facts.avr:
-        raise Error("the `llvm` emitter does not serve AVR; use `object`, `asm` or `c`")
+    if not facts.platform.pointers_reach_flash:
+        name = facts.platform.name
+        raise Error(f"the `llvm` emitter does not serve {name}; use `object`, `asm` or `c`")
     out.write(f'; {ctext.NOTICE}\nsource_filename = "paramgen"\n'.encode())
     out.writelines(_module_facts(facts))
     kept = []

@@ -67,7 +67,7 @@ def _write_elf(plan: Plan, abi: elf.Abi, pieces: Iterable[Piece], out: BinaryIO)
             start = offset + out.write(bytes(-offset % min(align, 16)))
             offset = start + sum(map(out.write, chunks))
             offset += out.write(bytes(sections.padding(placed, facts)))
-            flags = elf.ALLOC | (elf.GNU_RETAIN if placed.keep and not facts.avr else 0)
+            flags = elf.ALLOC | elf.GNU_RETAIN * (placed.keep and facts.platform.has_retain_flag)
             name = names.add(sections.section_name(placed, facts))
             section_of[placed.symbol] = len(table)
             table.append(
@@ -76,7 +76,7 @@ def _write_elf(plan: Plan, abi: elf.Abi, pieces: Iterable[Piece], out: BinaryIO)
         number = section_of[(same_as or placed).symbol]
         short = number if number < elf.LORESERVE else elf.XINDEX
         size = placed.tensor.nbytes
-        if placed.keep and facts.avr:
+        if placed.keep and not facts.platform.has_retain_flag:
             anchors.append(structs.empty_relocation(len(symbols)))
         symbols.append(structs.symbol(names.add(placed.symbol), size, elf.GLOBAL_OBJECT, short))
         numbers.append(number if short == elf.XINDEX else 0)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Iterable
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from paramgen import pack_format
-from paramgen.emitters.header import schema
 from paramgen.emitters.index import build_index
+from paramgen.emitters.intel_hex import write_hex
 from paramgen.emitters.pieces import Pieces, Progress, Stored
+from paramgen.emitters.schema import schema
 from paramgen.errors import Error
 from paramgen.pack_format import HEADER, INDEX_OFFSET, LABEL_BYTES, SIGNS, Header
 from paramgen.plan.model import Placed, Plan
@@ -21,9 +24,11 @@ def write_pack(
     plan: Plan, label: str, out: BinaryIO, progress: Progress | None
 ) -> dict[str, Stored]:
     label_bytes = _encoded(label)
-    if plan.target.lookup == "none" or plan.facts.avr:
+    if plan.target.lookup == "none":
+        raise Error("a pack needs `lookup: name` or `id`", plan.target.at["lookup"])
+    if "packs" in plan.facts.platform.missing_keys:
         raise Error(
-            "a pack needs `lookup: name` or `id`, and a target other than AVR", plan.target.at[""]
+            f"a pack needs a target other than {plan.facts.platform.name}", plan.target.at[""]
         )
     index = build_index(plan)
     nwords = len(index.words) + len(index.rows) + 1
@@ -83,3 +88,19 @@ def _write_data(pieces: Pieces, offset: int, out: BinaryIO) -> tuple[Iterable[in
         crc = crc32_combine(crc32(padding, crc), own, placed.tensor.nbytes)
     padding = bytes(-offset % 4)
     return offsets.values(), offset + out.write(padding), crc32(padding, crc)
+
+
+def write_pack_as_hex(
+    plan: Plan, label: str, address: int, out: BinaryIO, progress: Progress | None
+) -> dict[str, Stored]:
+    with TemporaryFile() as image:
+        stored = write_pack(plan, label, image, progress)
+        align = max(4, *(placed.align for placed in plan.arrays()))
+        if address % align or not 0 <= address <= 2**32 - image.seek(0, os.SEEK_END):
+            raise Error(
+                f"the pack cannot lie at {address:#x}; give a multiple of {align} at which it ends "
+                "below 4 GiB"
+            )
+        image.seek(0)
+        write_hex(image, address, out)
+    return stored

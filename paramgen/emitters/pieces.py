@@ -103,4 +103,4 @@ def _digest(chunks: Iterable[Chunk]) -> bytes:
 
 def linked_arrays(plan: Plan) -> Iterable[Placed]:
     """The arrays that go into the firmware itself."""
-    return () if plan.target.packs == "only" else plan.arrays()
+    return plan.arrays() if plan.links_tensors else ()

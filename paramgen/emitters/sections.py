@@ -20,8 +20,7 @@ def section_name(placed: Placed, facts: Facts) -> str:
         return macho_section(placed.section or ".const")
     if placed.section:
         return placed.section
-    own = ".text.paramgen." if facts.avr else ".rdata$" if facts.format == "coff" else ".rodata."
-    return own + placed.symbol
+    return (".rdata$" if facts.format == "coff" else facts.platform.own_section) + placed.symbol
 
 
 def macho_section(name: str) -> str:
@@ -29,10 +28,9 @@ def macho_section(name: str) -> str:
 
 
 def alignment(placed: Placed, facts: Facts) -> int:
-    """AVR's data lies among code, which must start at an even address."""
-    return max(placed.align, 2) if facts.avr else placed.align
+    return max(placed.align, facts.platform.size_multiple)
 
 
 def padding(placed: Placed, facts: Facts) -> int:
     """The bytes that follow an array within its section."""
-    return placed.tensor.nbytes % 2 if facts.avr else 0
+    return -placed.tensor.nbytes % facts.platform.size_multiple

@@ -7,18 +7,18 @@ import os
 from paramgen import limits
 from paramgen.errors import Error, nearest
 from paramgen.manifest import syntax
+from paramgen.manifest.kinds import Kind
 from paramgen.manifest.model import Manifest, Target
 
 
-def read_manifest(path: str) -> Manifest:
+def parse_manifest(path: str, kind: Kind) -> Manifest:
+    """`kind` is what `schema.manifest_kind` gives."""
     try:
         with open(path, "rb") as file:
             content = file.read(limits.YAML_BYTES + 1)
     except OSError as error:
         raise Error(f"cannot read the manifest {path}: {error.strerror}") from None
-    from paramgen.manifest.schema import MANIFEST
-
-    manifest: Manifest = MANIFEST.read(syntax.parse(content, path), os.path.basename(path))
+    manifest: Manifest = kind.read(syntax.parse(content, path), os.path.basename(path))
     return manifest
 
 

@@ -92,6 +92,11 @@ class Target(NamedTuple):
     packs: Literal["fallback", "only"] | None = None
 
     @property
+    def files(self) -> dict[str, str]:
+        """The files that the target's own settings name, by key."""
+        return {"tvm_lookup": self.tvm_lookup} if isinstance(self.tvm_lookup, str) else {}
+
+    @property
     def prefix(self) -> str:
         """What the names of the GNU tools start with."""
         return f"{self.toolchain.removesuffix('-')}-" if self.toolchain else ""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import shlex
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from paramgen import limits
 from paramgen.errors import Error, Location
 from paramgen.inputs import stem
-from paramgen.kernels import KERNELS
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import (
     IDENTIFIER,
@@ -37,12 +37,47 @@ from paramgen.manifest.model import (
 )
 from paramgen.manifest.reading import BYTEORDER, PATH, READING, take_reading
 from paramgen.manifest.syntax import Node
-from paramgen.readers import FORMATS, format_named
 from paramgen.readers.numbers import parse_number
-from paramgen.transforms.steps import STEPS
 
 Given = dict[str, Any]
 At = dict[str, Location]
+
+
+class Vocabulary(NamedTuple):
+    """The keys and words that the later layers define."""
+
+    options: Fields  # of a tensor, for entries and overrides
+    format: Kind
+    kernels: Kind
+
+
+def manifest_kind(vocabulary: Vocabulary) -> Kind:
+    options = vocabulary.options
+    entry: Fields = {
+        "file": (PATH, "a weights file, relative to the manifest"),
+        "values": (_VALUES, "the numbers themselves"),
+        "format": (vocabulary.format, "the file's format; default: by its suffix"),
+        "name": (TEXT, "the name of the entry's one tensor"),
+        **_SELECTION,
+        "rename": (table(_PATTERN, TEXT), "new names by glob; each * carries its text over"),
+        **READING,
+        "kernels": (vocabulary.kernels, "give the constants that these kernels take"),
+        **options,
+    }
+    entries = many(record(entry, partial(_entry, options)), limits.TENSORS)
+    overrides = many(record({**_SELECTION, **options}, partial(_override, options), ("select",)))
+    settings: Fields = {
+        "overrides": (overrides, "options for tensors by their final names; later ones win"),
+        **_SETTINGS,
+    }
+    target = record({**_TOOLS, **settings}, lambda values, at: (values, at))
+    top: Fields = {
+        "name": (IDENTIFIER, "the prefix of every C name; default: the manifest's file stem"),
+        "tensors": (entries, "a list of entries, each with `file` or `values`"),
+        "targets": (table(TEXT, target), "each target's toolchain and settings"),
+        **settings,
+    }
+    return record(top, _manifest, ("tensors",))
 
 
 def _values(node: Node, key: str) -> Values:
@@ -74,16 +109,13 @@ def _words(text: str, _: Location) -> tuple[str, ...]:
         raise Error(f"{text!r} has an unclosed quote; close it, or write a list") from None
 
 
-OPTIONS: Fields = {step.key: (step.value, step.about) for step in STEPS}
-
-
-def take_options(values: Given, at: At) -> Options:
+def _take_options(fields: Fields, values: Given, at: At) -> Options:
     """Remove the tensor options from a record's values."""
-    given = {key: values.pop(key) for key in OPTIONS if key in values}
+    given = {key: values.pop(key) for key in fields if key in values}
     return Options({key: at[key] for key in given}, **given)
 
 
-def _entry(values: Given, at: At) -> Entry:
+def _entry(option_fields: Fields, values: Given, at: At) -> Entry:
     if ("file" in values) == ("values" in values):
         raise Error("an entry needs either `file` or `values`, and not both")
     if "values" in values:
@@ -94,13 +126,13 @@ def _entry(values: Given, at: At) -> Entry:
                 raise Error(f"`{key}` goes with `file`, not with `values`; remove it", at[key])
     if "name" in values and "rename" in values:
         raise Error("`name` and `rename` both name this entry's tensor; remove one", at["rename"])
-    options = take_options(values, at)
+    options = _take_options(option_fields, values, at)
     reading = take_reading(values, options)
     return Entry(at, options, reading=reading, **values)
 
 
-def _override(values: Given, at: At) -> Override:
-    options = take_options(values, at)
+def _override(option_fields: Fields, values: Given, at: At) -> Override:
+    options = _take_options(option_fields, values, at)
     return Override(options, **values)
 
 
@@ -132,27 +164,7 @@ _SELECTION: Fields = {
     "select": (many(_PATTERN), "a glob or a list of globs on the tensors' names"),
     "exclude": (many(_PATTERN), "globs for the tensors to leave out"),
 }
-_ENTRY = record(
-    {
-        "file": (PATH, "a weights file, relative to the manifest"),
-        "values": (
-            Kind(_values, {"type": ["array", "number", "string"]}),
-            "the numbers themselves",
-        ),
-        "format": (
-            kinds.scalar("a format", format_named, {"type": "string", "examples": list(FORMATS)}),
-            "the file's format; default: by its suffix",
-        ),
-        "name": (TEXT, "the name of the entry's one tensor"),
-        **_SELECTION,
-        "rename": (table(_PATTERN, TEXT), "new names by glob; each * carries its text over"),
-        **READING,
-        "kernels": (choice(*KERNELS), "give the constants that these kernels take"),
-        **OPTIONS,
-    },
-    _entry,
-)
-_OVERRIDES = many(record({**_SELECTION, **OPTIONS}, _override, ("select",)))
+_VALUES = Kind(_values, {"type": ["array", "number", "string"]})
 _REGION = either(
     kinds.is_mapping,
     record(
@@ -174,7 +186,6 @@ _BUDGET = either(
     then(_REGION, lambda budget, _: (budget,)),
 )
 _SETTINGS: Fields = {
-    "overrides": (_OVERRIDES, "options for tensors by their final names; later ones win"),
     "lookup": (choice("name", "id", "none"), "how the table finds tensors; default name"),
     "section": (kinds.or_none(SECTION), "the linker section for all that has none of its own"),
     "budget": (_BUDGET, "the most flash allowed, in all or per section"),
@@ -184,27 +195,10 @@ _SETTINGS: Fields = {
     ),
     "packs": (kinds.or_none(choice("fallback", "only")), "take the weights from a pack"),
 }
-_TARGET = record(
-    {
-        "toolchain": (PATH, "a GNU prefix, such as arm-none-eabi"),
-        "cc": (_WORDS, "the C compiler"),
-        "flags": (_WORDS, "to compile and to link"),
-        "link_flags": (_WORDS, "to link"),
-        "byteorder": (BYTEORDER, "for a compiler that cannot be asked"),
-        **_SETTINGS,
-    },
-    lambda values, at: (values, at),
-)
-MANIFEST = record(
-    {
-        "name": (IDENTIFIER, "the prefix of every C name; default: the manifest's file stem"),
-        "tensors": (
-            many(_ENTRY, limits.TENSORS),
-            "a list of entries, each with `file` or `values`",
-        ),
-        "targets": (table(TEXT, _TARGET), "each target's toolchain and settings"),
-        **_SETTINGS,
-    },
-    _manifest,
-    ("tensors",),
-)
+_TOOLS: Fields = {
+    "toolchain": (PATH, "a GNU prefix, such as arm-none-eabi"),
+    "cc": (_WORDS, "the C compiler"),
+    "flags": (_WORDS, "to compile and to link"),
+    "link_flags": (_WORDS, "to link"),
+    "byteorder": (BYTEORDER, "for a compiler that cannot be asked"),
+}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from paramgen.errors import Error, blame
 from paramgen.inputs import Inputs, stem
 from paramgen.manifest.model import Manifest, Target
-from paramgen.plan import entries, names, placement, steps, tvm
+from paramgen.plan import entries, names, placement, steps
 from paramgen.plan.model import Plan
 from paramgen.plan.overrides import Overrides
 from paramgen.tensor import Macro
@@ -21,9 +21,13 @@ def make_plan(
     gathered = entries.gather(manifest, overrides, inputs)
     items = steps.transform(gathered, overrides)
     facts = get_facts()  # as late as can be: the compiler may still be running
-    for key in ("packs", "tvm_lookup"):
-        if facts.avr and getattr(target, key):
-            raise Error(f"`{key}` is not available on AVR; remove it", target.at[key])
+    for key in facts.platform.missing_keys:
+        if getattr(target, key):
+            problem = f"`{key}` is not available on {facts.platform.name}; remove it"
+            raise Error(problem, target.at[key])
+    for key, name in target.files.items():
+        with blame(target.at[key]):
+            inputs.find(name)
     claims = placement.Claims()
     claims.take(names.table_names(manifest.name), "the table", manifest.at[""])
     tensors = placement.place(items, manifest.name, target.section, facts, claims)
@@ -35,10 +39,6 @@ def make_plan(
             claims.take([name], f"macro {macro.name!r}", at)
             text = macro.text.format(*(symbols[used] for used in macro.uses))
             macros.append(Macro(name, text, (), macro.helium_text))
-    storage_ids = None
-    if target.tvm_lookup:
-        with blame(target.at["tvm_lookup"]):
-            storage_ids = tvm.storage_ids(target.tvm_lookup, list(symbols), inputs)
     return Plan(
         manifest.name,
         stem(manifest.path),
@@ -49,6 +49,5 @@ def make_plan(
         tuple(note for each in gathered.contents for note in each.notes),
         tuple(dict.fromkeys(text for each in gathered.contents for text in each.header_checks)),
         tuple(dict.fromkeys(text for each in gathered.contents for text in each.source_checks)),
-        storage_ids,
         inputs,
     )

@@ -44,16 +44,33 @@ class Plan(NamedTuple):
     notes: tuple[str, ...]
     header_checks: tuple[str, ...]
     source_checks: tuple[str, ...]
-    storage_ids: Mapping[int, int] | None  # from TVM's ids to ours
     inputs: Inputs
 
     @property
     def table(self) -> str:
+        """The C name of the lookup table. The next two are those of its private arrays."""
         return f"{self.name}_tensors"
 
     @property
+    def index_name(self) -> str:
+        return f"paramgen_index_{self.name}"
+
+    @property
+    def addresses_name(self) -> str:
+        return f"paramgen_addresses_{self.name}"
+
+    @property
+    def takes_packs(self) -> bool:
+        """If so, the header declares no symbols, so that code cannot mix two sets of weights."""
+        return self.target.packs is not None
+
+    @property
+    def links_tensors(self) -> bool:
+        return self.target.packs != "only"
+
+    @property
     def has_table(self) -> bool:
-        return self.target.lookup != "none" and self.target.packs != "only"
+        return self.links_tensors and self.target.lookup != "none"
 
     def arrays(self) -> Iterator[Placed]:
         """Every array in order of emission: each tensor, then its companions."""

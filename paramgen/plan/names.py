@@ -25,6 +25,11 @@ def companion_suffixes(tensor: Tensor) -> list[str]:
     return [*tensor.parts, *extra]
 
 
+def is_value(suffix: str) -> bool:
+    """Whether the companion with this suffix is one number rather than an array."""
+    return suffix in ("len", "axis")
+
+
 def size_macros(symbol: str, tensor: Tensor) -> Iterator[tuple[str, int]]:
     """The macros for a tensor's sizes and its parts'. A blob's would depend on its contents."""
     upper = symbol.upper()

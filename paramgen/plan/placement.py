@@ -15,7 +15,6 @@ from paramgen.toolchain.facts import Facts
 from paramgen.transforms.work import Work
 
 _RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss", ".noinit")
-_AVR_DATA_SECTIONS = (".rodata", ".eeprom")  # the runtime would read flash at their addresses
 
 
 class Claims:
@@ -40,10 +39,10 @@ def place(
     items: list[Work], prefix: str, default_section: str | None, facts: Facts, claims: Claims
 ) -> tuple[Placed, ...]:
     symbols = {
-        i.tensor.name: i.options.symbol or names.c_name(prefix, i.tensor.name) for i in items
+        i.tensor.name: i.options["symbol"] or names.c_name(prefix, i.tensor.name) for i in items
     }
     placed = tuple(_place(item, symbols, default_section, facts, claims) for item in items)
-    space = 1 << (24 if facts.avr else 8 * facts.pointer_bytes)
+    space = 1 << (facts.platform.address_bits or 8 * facts.pointer_bytes)
     if (total := sum(each.tensor.nbytes for each in placed)) >= space:
         largest = max(placed, key=lambda each: each.tensor.nbytes)
         raise Error(
@@ -63,12 +62,13 @@ def _place(
 ) -> Placed:
     tensor, options = item.tensor, item.options
     symbol = symbols[tensor.name]
-    section = options.section or default_section
+    section = options["section"] or default_section
     if problem := _problem(tensor, symbol, section, facts):
         raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
-    natural = 1 if facts.avr else tensor.dtype.word
-    align = max(options.align or (1 if facts.avr else 16), natural)
-    keep, companions = bool(options.keep), {}
+    platform = facts.platform
+    needed = min(tensor.dtype.word, platform.most_needed_align)
+    align = max(options["align"] or platform.default_align, needed)
+    keep, companions = bool(options["keep"]), {}
     for suffix in names.companion_suffixes(tensor):
         array = _companion(tensor, suffix)
         name = f"{symbol}_{suffix}"
@@ -78,7 +78,7 @@ def _place(
         if problem := _problem(array, symbol, default_section, facts):
             raise Error(f"the {suffix} of tensor {tensor.name!r} {problem}", item.at)
         # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
-        word = 1 if facts.avr else max(4, array.dtype.word)
+        word = min(max(4, array.dtype.word), platform.most_needed_align)
         companions[suffix] = Placed(array, name, word, default_section, keep, item, {})
     taken = names.claimed(symbol, tensor, (each.symbol for each in companions.values()))
     claims.take(taken, f"tensor {tensor.name!r}", item.at)
@@ -118,6 +118,9 @@ def _problem(tensor: Tensor, symbol: str, section: str | None, facts: Facts) -> 
         )
     if section and f"{section}.".startswith(tuple(f"{name}." for name in _RAM_SECTIONS)):
         return f"asks for {section}, which is RAM; name a section of your own"
-    if section and facts.avr and section.startswith(_AVR_DATA_SECTIONS):
-        return f"asks for {section}, which is not flash on AVR; give this target `section: none`"
+    if section and section.startswith(facts.platform.sections_outside_flash):
+        return (
+            f"asks for {section}, which is not flash on {facts.platform.name}; "
+            "give this target `section: none`"
+        )
     return None

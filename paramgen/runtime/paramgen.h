@@ -156,27 +156,47 @@ typedef struct paramgen_details {
 
 /* ---- Lookup: the time does not depend on the number of tensors ------------------------------ */
 
+/* Describes the tensor with this name in `out`. `name` ends with a NUL, and must match exactly.
+ * The time grows only with the length of the name.
+ *   PARAMGEN_NOT_FOUND    no tensor has the name
+ *   PARAMGEN_UNSUPPORTED  the table has no names (`lookup: id`), or is a pack that failed to open
+ * Here and below, a pack behind a read callback can also give PARAMGEN_READ_FAILED, and
+ * PARAMGEN_DAMAGED if its flash has changed since it was opened. */
 paramgen_status paramgen_find(const paramgen_table *table, const char *name, paramgen_tensor *out);
+
+/* Describes the tensor with this id in `out`. Ids count from 0 in the manifest's order, and the
+ * header has each as <SYMBOL>_ID.
+ *   PARAMGEN_NOT_FOUND  the id is <NAME>_TENSORS_COUNT or more */
 paramgen_status paramgen_get(const paramgen_table *table, uint32_t id, paramgen_tensor *out);
 
-/* A tensor's scales, palette and so on, as a tensor with no name. `out` may be `tensor`. */
+/* Describes a part of a tensor, such as its scales, as a tensor with no name. `out` may be
+ * `tensor`.
+ *   PARAMGEN_NOT_FOUND  the tensor has no such part */
 paramgen_status paramgen_get_part(const paramgen_tensor *tensor, paramgen_part part,
                                   paramgen_tensor *out);
+
+/* Gives a tensor's channel axis, the width of its elements, and its layout. Every tensor has
+ * details, so only a pack can make this fail. */
 paramgen_status paramgen_get_details(const paramgen_tensor *tensor, paramgen_details *out);
 
 /* ---- Reading, from any kind of memory ------------------------------------------------------- */
 
-/* Copies stored bytes. */
+/* Copies `nbytes` of the stored bytes, from `offset` on, to `dst`. Neither needs any alignment.
+ *   PARAMGEN_OUT_OF_RANGE  the range passes the tensor's end; nothing is copied */
 paramgen_status paramgen_read(const paramgen_tensor *tensor, uint32_t offset, void *dst,
                               size_t nbytes);
 
-/* Compares the CRC-32 of the stored bytes with the one from the build. */
+/* Reads every stored byte, and compares their CRC-32 with the one from the build. A tensor's parts
+ * have their own, and are not read.
+ *   PARAMGEN_DAMAGED  the checksums differ */
 paramgen_status paramgen_check(const paramgen_tensor *tensor);
 
 /* Gives `count` elements from the `first`, in stored order, as the values that they stand for:
- * looked up in the palette, less the zero point, times the scale. Complex tensors and GGUF blocks
- * are PARAMGEN_UNSUPPORTED. The one multiplication is here, so that paramgen.c links without a
- * floating-point library. */
+ * looked up in the palette, less the zero point, times the scale. `dst` has room for `count`.
+ *   PARAMGEN_OUT_OF_RANGE  the range passes the tensor's end
+ *   PARAMGEN_UNSUPPORTED   the tensor is complex, or in its source's own encoding (GGUF blocks)
+ * Call paramgen_read_floats. The two names that end in _ are private: the one multiplication is in
+ * this header, so that paramgen.c links without a floating-point library. */
 paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, float *dst,
                                  size_t count, float (*multiply)(float, float));
 static inline float paramgen_multiply_(float a, float b) { return a * b; }
@@ -186,7 +206,8 @@ static inline paramgen_status paramgen_read_floats(const paramgen_tensor *tensor
     return paramgen_decode_(tensor, first, dst, count, paramgen_multiply_);
 }
 
-/* Copies bytes from a tensor's symbol, with no table and no check of the range. */
+/* PARAMGEN_READ_SYMBOL copies bytes from a tensor's symbol to `dst`, on any target. It needs no
+ * table, and the caller must keep the range within the tensor. */
 #ifdef __AVR__
 #define PARAMGEN_ADDRESS(symbol)                                                          \
     (__extension__({                                                                      \
@@ -208,9 +229,11 @@ void paramgen_copy_(void *dst, const unsigned char *address, size_t nbytes);
 #define PARAMGEN_ANY 0xFFFFFFFFu /* in place of a size that may be anything */
 
 /* The data, if the tensor has this dtype and shape and is in mapped memory; otherwise NULL.
- * A scalar's shape is given as 1. */
+ * `shape` has `ndim` sizes. A scalar's shape is given as one size, 1. */
 const void *paramgen_data(const paramgen_tensor *tensor, paramgen_dtype dtype, size_t ndim,
                           const uint32_t *shape);
+
+/* paramgen_find and then paramgen_data. It gives NULL if either fails. */
 const void *paramgen_find_data(const paramgen_table *table, const char *name, paramgen_dtype dtype,
                                size_t ndim, const uint32_t *shape);
 
@@ -232,15 +255,20 @@ const void *paramgen_find_data(const paramgen_table *table, const char *name, pa
 
 /* ---- Helpers -------------------------------------------------------------------------------- */
 
-/* Of one element: 0 for a palette or an unknown dtype, and in bytes also for packed types. */
+/* The bits of one element. It is 0 for an unknown dtype, and for PARAMGEN_PALETTE, whose width
+ * paramgen_get_details gives. */
 unsigned paramgen_element_bits(paramgen_dtype dtype);
+
+/* The same in whole bytes, so it is also 0 for the 2-bit and 4-bit types. */
 size_t paramgen_element_size(paramgen_dtype dtype);
 
+/* The product of the stored shape: 1 for a scalar, and 0 for an empty tensor. */
 uint32_t paramgen_element_count(const paramgen_tensor *tensor);
 
-/* The elements between neighbours along an axis. */
+/* How many elements lie between neighbours along an axis, which must be less than `ndim`. */
 uint32_t paramgen_stride(const paramgen_tensor *tensor, unsigned axis);
 
+/* 1 if the two have the same number of axes and the same size on each, and otherwise 0. */
 int paramgen_same_shape(const paramgen_tensor *a, const paramgen_tensor *b);
 
 /* The name, or a line such as "fc.weight int8[10x64] 640 bytes". Like snprintf, both write at most
@@ -248,7 +276,7 @@ int paramgen_same_shape(const paramgen_tensor *a, const paramgen_tensor *b);
 size_t paramgen_name(const paramgen_tensor *tensor, char *dst, size_t size);
 size_t paramgen_describe(const paramgen_tensor *tensor, char *dst, size_t size);
 
-/* The manifest's spelling; "?" for an unknown dtype. */
+/* The dtype's name as a manifest spells it, or "?" if it is unknown. The text is constant. */
 #ifdef __AVR__
 /* A plain string is in RAM on AVR, so only a program that calls this pays for the names. */
 static inline const char *paramgen_dtype_name(paramgen_dtype dtype)
@@ -264,20 +292,25 @@ const char *paramgen_dtype_name(paramgen_dtype dtype);
 /* Opens the pack that lies within `nbytes` at `pack`, with no copy. `schema` is the header's
  * <NAME>_TENSORS_SCHEMA. Checks everything but the tensors' data, in time proportional to the
  * index. No content can make the runtime read outside the `nbytes`, as long as the pack does not
- * change while it is open. After a failure `out` is an empty table.
+ * change while it is open. After a failure `out` is an empty table, and the status says why: each
+ * from PARAMGEN_DAMAGED on is explained where it is defined.
  *
  * Checksums catch accidents. Authenticity is the bootloader's job. */
 paramgen_status paramgen_open(paramgen_table *out, const void *pack, size_t nbytes,
                               uint32_t schema);
 
-/* The same, for flash that is not mapped. Every later call on the table goes through `read`. */
+/* The same, for flash that is not mapped. Every later call on the table goes through `read`, which
+ * is given `context` and is never asked for more than the first `nbytes`. */
 paramgen_status paramgen_open_reader(paramgen_table *out, paramgen_reader read, void *context,
                                      uint32_t nbytes, uint32_t schema);
 
-/* Checks every byte that paramgen_open did not. Call it before a new pack is put to use. */
+/* Checks every byte that paramgen_open did not. Call it before a new pack is put to use.
+ *   PARAMGEN_DAMAGED      the data's checksum is wrong
+ *   PARAMGEN_UNSUPPORTED  the table is not an open pack */
 paramgen_status paramgen_check_pack(const paramgen_table *pack);
 
-/* The label that the pack was given. */
+/* Copies the label that the pack was given to `dst`, with a NUL after it.
+ *   PARAMGEN_UNSUPPORTED  the table is not an open pack */
 paramgen_status paramgen_pack_label(const paramgen_table *pack, char dst[PARAMGEN_LABEL_BYTES]);
 #endif
 

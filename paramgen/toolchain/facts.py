@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple
 from paramgen.errors import Error
 from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
+from paramgen.toolchain.platforms import AVR, ORDINARY, Platform
 
 _MARK = b"paramgen-probe:"
+_EM_AVR = 83  # in an ELF header
 
 
 class Facts(NamedTuple):
@@ -18,12 +20,12 @@ class Facts(NamedTuple):
     format: Literal["elf", "coff", "macho"] | None = None
     pointer_bytes: int = 4
     double_bytes: int = 8
-    avr: bool = False
-    gnu: bool = False  # takes GCC's extensions
+    platform: Platform = ORDINARY
+    gnu: bool = False  # whether the compiler takes GCC's extensions
     clang: bool = False
+    label_prefix: str = ""  # what assembly puts before a C name
     abi: elf.Abi | None = None
     command: tuple[str, ...] = ()  # the compiler and its flags, where we may run it
-    label_prefix: str = ""  # what assembly puts before a C name
 
 
 def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
@@ -35,12 +37,26 @@ def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
             "and give the target a `byteorder`"
         )
     pointer, double, avr, gnu, clang, underscore, _, order = probe[start + len(_MARK) :][:8]
-    byteorder: ByteOrder = "big" if order == 1 else "little"
-    facts = Facts(byteorder, None, pointer, double, avr > 0, gnu > 0, clang > 0, None, command)
-    facts = facts._replace(label_prefix="_" * underscore)
+    facts = Facts(
+        byteorder="big" if order == 1 else "little",
+        pointer_bytes=pointer,
+        double_bytes=double,
+        platform=AVR if avr else ORDINARY,
+        gnu=bool(gnu),
+        clang=bool(clang),
+        label_prefix="_" * underscore,
+        command=command,
+    )
     if probe.startswith(b"\x7fELF"):
         return facts._replace(format="elf", abi=elf.read_abi(probe))
     if probe[1:4] == b"\xfa\xed\xfe":
         return facts._replace(format="macho")
     coff_machines = (b"\x4c\x01", b"\x64\x86", b"\x64\xaa", b"\xc4\x01", b"\x00\x00")
     return facts._replace(format="coff") if probe.startswith(coff_machines) else facts
+
+
+def facts_of_image(machine: int, bits: int, byteorder: ByteOrder) -> Facts:
+    """What a linked ELF image shows, for when its compiler cannot be asked."""
+    if machine == _EM_AVR:
+        return Facts(byteorder, "elf", pointer_bytes=2, platform=AVR)
+    return Facts(byteorder, "elf", bits // 8)

@@ -1,11 +1,10 @@
 """paramgen's rules. docs/bazel.md is their manual."""
 
+load("@paramgen//:outputs.bzl", "OUTPUTS")
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load(":compiler.bzl", "c_compiler", "configure")
 load(":job.bzl", "JobInfo", "make_job", "operand", "run_job")
-
-_DATA_FILES = {"object": ["o"], "c": ["c"], "asm": ["S", "bin"], "llvm": ["ll"]}
 
 def _compile_data(ctx, compiler, data):
     """Assembly or LLVM IR to an object, with the flags for C, since those decide the ABI."""
@@ -31,11 +30,12 @@ def _library(ctx):
         fail("%s.h cannot be a header's name; rename the manifest %s" % (stem, name))
 
     def declare(name):
-        return ctx.actions.declare_file("%s.paramgen/%s" % (ctx.label.name, name))
+        return ctx.actions.declare_file("%s.paramgen/%s" % (ctx.label.name, name.replace("<stem>", stem)))
 
-    headers, table = [declare(stem + ".h"), declare("paramgen.h")], declare(stem + ".c")
-    data = [declare("%s_data.%s" % (stem, end)) for end in _DATA_FILES[ctx.attr.emit]]
-    generated = headers + [table, declare("paramgen.c")] + data
+    headers = [declare(OUTPUTS["header"]), declare(OUTPUTS["runtime_header"])]
+    table = declare(OUTPUTS["table"])
+    data = [declare(name) for name in OUTPUTS["data"][ctx.attr.emit]]
+    generated = headers + [table, declare(OUTPUTS["runtime"])] + data
     compiler = c_compiler(ctx)
     job = make_job(ctx, compiler)
     run_job(ctx, job, "build", ["-q", "--emit", ctx.attr.emit, "-o", table.dirname], generated)
@@ -88,7 +88,7 @@ paramgen_library = rule(
             allow_files = True,
         ),
         "target": attr.string(doc = "The manifest's target; needed if it has several."),
-        "emit": attr.string(doc = "The emitter.", default = "object", values = _DATA_FILES.keys()),
+        "emit": attr.string(doc = "The emitter.", default = "object", values = OUTPUTS["data"].keys()),
         "_launcher": attr.label(default = "@paramgen//:launcher", allow_single_file = True),
         "_paramgen": attr.label(default = "@paramgen//:files"),
         "_runtime": attr.label(default = "@paramgen//:runtime"),

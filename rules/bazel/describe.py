@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib import metadata
 
 from paramgen import installed
+from paramgen.emitters.description import description
 
 # The libraries that take part in a build, and so may change what it writes.
 LIBRARIES = (
@@ -21,7 +22,8 @@ def main() -> None:
         with suppress(metadata.PackageNotFoundError):
             libraries[name] = metadata.distribution(name)
     files = (os.path.relpath(path, installed.PACKAGE) for path in installed.own_files())
-    description = {
+    found = {
+        "outputs": description()["outputs"],
         "python": sys.executable,
         "module": installed.rules("bazel"),
         "package": installed.PACKAGE,
@@ -29,7 +31,7 @@ def main() -> None:
         "libraries": [f"{name}=={library.version}" for name, library in libraries.items()],
         "library_folders": [folder for folder in sys.path[1:] if os.path.isdir(folder)],
     }
-    print(json.dumps(description, ensure_ascii=False))
+    print(json.dumps(found, ensure_ascii=False))
 
 
 if __name__ == "__main__":

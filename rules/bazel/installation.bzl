@@ -93,6 +93,7 @@ def _installation(ctx):
     ctx.symlink(package, "paramgen")
     ctx.file("run.py", ctx.read(Label(":run.py")), executable = False)
     ctx.file("libraries.txt", "".join([line + "\n" for line in found["libraries"]]), executable = False)
+    ctx.file("outputs.bzl", "OUTPUTS = %r\n" % found["outputs"], executable = False)
     path = ctx.getenv("PYTHONPATH", "")
     if ctx.os.name.startswith("windows"):
         launcher = "launch.bat"

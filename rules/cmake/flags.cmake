@@ -2,7 +2,7 @@
 # paramgen reads the object. A command rebuilt from properties would silently lose flags.
 
 function(_paramgen_add_probe probe)
-  get_property(original GLOBAL PROPERTY PARAMGEN_PROBE)
+  _paramgen_described(original probe)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/paramgen/probe.c")
   configure_file("${original}" "${source}" COPYONLY)
   add_library(${probe} OBJECT EXCLUDE_FROM_ALL "${source}")
@@ -55,6 +55,7 @@ endfunction()
 # link with no warning and then fault, so it takes the flags of the programs that use it.
 function(_paramgen_adopt_flags library programs)
   _paramgen_machine_flags(${library} own)
+  _paramgen_described(names_a_processor names_a_processor)
   set(first "")
   foreach(program IN LISTS programs)
     _paramgen_machine_flags(${program} flags)
@@ -62,7 +63,7 @@ function(_paramgen_adopt_flags library programs)
       set(first ${program})
       set(wanted "${flags}")
     elseif(NOT flags STREQUAL wanted)
-      if(CMAKE_CROSSCOMPILING AND NOT own MATCHES "-m(cpu|arch|mcu)=")
+      if(CMAKE_CROSSCOMPILING AND NOT own MATCHES "${names_a_processor}")
         string(REPLACE ";" " " found "${first} has '${wanted}' and ${program} has '${flags}'")
         message(SEND_ERROR "${library} names no CPU, and the programs that link to it differ: "
           "${found}. Call paramgen_add_library() once for each, or give ${library} flags that "
@@ -96,7 +97,9 @@ function(_paramgen_check_cpu library programs)
     get_directory_property(flags DIRECTORY "${folder}" DEFINITION CMAKE_CXX_FLAGS)
     string(APPEND cxx " ${flags}")
   endforeach()
-  if(CMAKE_CROSSCOMPILING AND NOT c MATCHES "-m(cpu|arch|mcu)=" AND cxx MATCHES "-m(cpu|mcu)=[^ ]*")
+  _paramgen_described(names_a_processor names_a_processor)
+  _paramgen_described(names_a_core names_a_core)
+  if(CMAKE_CROSSCOMPILING AND NOT c MATCHES "${names_a_processor}" AND cxx MATCHES "${names_a_core}")
     message(SEND_ERROR "${library} is C, and only CMAKE_CXX_FLAGS has ${CMAKE_MATCH_0}. "
       "Put the CPU's flags in CMAKE_C_FLAGS too.")
   endif()

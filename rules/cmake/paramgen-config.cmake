@@ -28,21 +28,17 @@ function(_paramgen_locate)
     find_program(PARAMGEN_EXECUTABLE paramgen NO_CMAKE_FIND_ROOT_PATH DOC "The paramgen command")
   endif()
 
-  foreach(what cmake probe)
-    execute_process(COMMAND "${PARAMGEN_EXECUTABLE}" path ${what} RESULT_VARIABLE status
-      OUTPUT_VARIABLE path ERROR_VARIABLE said OUTPUT_STRIP_TRAILING_WHITESPACE ENCODING UTF-8)
-    if(NOT status EQUAL 0)
-      set(paramgen_FOUND FALSE PARENT_SCOPE)
-      set(paramgen_NOT_FOUND_MESSAGE "cannot run ${PARAMGEN_EXECUTABLE} (${status}); set \
+  execute_process(COMMAND "${PARAMGEN_EXECUTABLE}" path cmake RESULT_VARIABLE status
+    OUTPUT_VARIABLE rules ERROR_VARIABLE said OUTPUT_STRIP_TRAILING_WHITESPACE ENCODING UTF-8)
+  if(NOT status EQUAL 0)
+    set(paramgen_FOUND FALSE PARENT_SCOPE)
+    set(paramgen_NOT_FOUND_MESSAGE "cannot run ${PARAMGEN_EXECUTABLE} (${status}); set \
 PARAMGEN_EXECUTABLE to the full path of the paramgen command\n${said}" PARENT_SCOPE)
-      return()
-    endif()
-    set(${what} "${path}")
-  endforeach()
+    return()
+  endif()
   set_property(GLOBAL PROPERTY PARAMGEN_EXECUTABLE "${PARAMGEN_EXECUTABLE}")
-  set_property(GLOBAL PROPERTY PARAMGEN_PROBE "${probe}")
   set(PARAMGEN_EXECUTABLE "${PARAMGEN_EXECUTABLE}" PARENT_SCOPE)
-  include("${cmake}/paramgen.cmake")
+  include("${rules}/paramgen.cmake")
 endfunction()
 
 _paramgen_locate()

@@ -1,6 +1,7 @@
 # paramgen's CMake rules. docs/cmake.md is their manual.
 
 cmake_policy(VERSION 3.21)
+include("${CMAKE_CURRENT_LIST_DIR}/description.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/job.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/flags.cmake")
 
@@ -13,12 +14,15 @@ include("${CMAKE_CURRENT_LIST_DIR}/flags.cmake")
 function(paramgen_add_library name)
   _paramgen_parse("MANIFEST;TARGET;EMIT" DEPENDS)
   _paramgen_add_job(${name})
-  _paramgen_choose_emitter(emit data_suffixes)
+  _paramgen_choose_emitter(emit)
   _paramgen_folder(folder ${name})
   cmake_path(GET arg_MANIFEST STEM LAST_ONLY stem)
+  foreach(role header table runtime_header runtime)
+    _paramgen_outputs(${role} "${folder}" "${stem}" ${role})
+  endforeach()
 
   # The first output is the one that paramgen writes last: only its time says that all is done.
-  list(TRANSFORM data_suffixes PREPEND "${folder}/${stem}_data." OUTPUT_VARIABLE outputs)
+  _paramgen_outputs(outputs "${folder}" "${stem}" data ${emit})
   list(REVERSE outputs)
   list(GET outputs -1 data)
   set(arguments -q --emit ${emit} -o "${folder}")
@@ -27,14 +31,13 @@ function(paramgen_add_library name)
     list(APPEND arguments --cc ${compiler})
   endif()
   _paramgen_add_step(${name}_paramgen ${name} build
-    OUTPUTS ${outputs} "${folder}/${stem}.c"
-    BYPRODUCTS "${folder}/${stem}.h" "${folder}/paramgen.h" "${folder}/paramgen.c"
+    OUTPUTS ${outputs} "${table}" BYPRODUCTS "${header}" "${runtime_header}" "${runtime}"
     ARGUMENTS ${arguments})
 
   # Each library has the runtime in its archive, and the linker takes it from the first.
   add_library(${name} STATIC)
-  _paramgen_add_source(${name} "${folder}/${stem}.c")
-  _paramgen_add_source(${name} "${folder}/paramgen.c")
+  _paramgen_add_source(${name} "${table}")
+  _paramgen_add_source(${name} "${runtime}")
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   add_dependencies(${name} ${name}_paramgen)
   set(followers ${name}_paramgen_probe)
@@ -99,7 +102,7 @@ macro(_paramgen_parse values lists)
   endif()
 endmacro()
 
-function(_paramgen_choose_emitter out_emit out_suffixes)
+function(_paramgen_choose_emitter out_emit)
   set(emit "${arg_EMIT}")
   if(emit MATCHES "^(object)?$")
     # Only ELF is written directly. For the rest, CMake runs the compiler with its real flags.
@@ -110,17 +113,15 @@ function(_paramgen_choose_emitter out_emit out_suffixes)
     else()
       set(emit object)
     endif()
-  elseif(NOT emit MATCHES "^(c|asm|llvm)$")
-    message(FATAL_ERROR "unknown emitter '${emit}'; EMIT takes object, c, asm or llvm")
   elseif(emit STREQUAL "llvm" AND NOT CMAKE_C_COMPILER_ID MATCHES "Clang|LLVM")
     message(FATAL_ERROR "EMIT llvm needs Clang, but the C compiler is ${CMAKE_C_COMPILER}")
   endif()
-  set(suffixes_object o)
-  set(suffixes_c c)
-  set(suffixes_asm S bin)
-  set(suffixes_llvm ll)
+  _paramgen_described_list(emitters MEMBER outputs data)
+  if(NOT emit IN_LIST emitters)
+    list(JOIN emitters ", " emitters)
+    message(FATAL_ERROR "unknown emitter '${emit}'; EMIT takes one of ${emitters}")
+  endif()
   set(${out_emit} ${emit} PARENT_SCOPE)
-  set(${out_suffixes} ${suffixes_${emit}} PARENT_SCOPE)
 endfunction()
 
 # Assembly and IR go through the C compiler, so they get C's flags and need no other language.

@@ -24,8 +24,11 @@ import SCons.Util
 
 from paramgen.emitters import output_names
 from paramgen.errors import Error
+from paramgen.late import Late
 
 from .step import COMPILER, Step, as_compiles_do, outputs_folder
+
+vocabulary = Late("paramgen.plan.vocabulary")
 
 _COMPILE_DATA = {
     ".S": f"{COMPILER} -w -Wa,-I$SOURCE.dir -c $SOURCE -o $TARGET",
@@ -78,11 +81,9 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
 
 def ParamTargets(env: Any, manifest: Any) -> dict[str, Any]:
     """A clone of the environment for each of a manifest's targets, with its toolchain."""
-    from paramgen.manifest import read_manifest
-
     with _user_errors():
         node = _file(env, manifest).srcnode().rfile()
-        targets = read_manifest(os.path.relpath(node.get_abspath())).targets
+        targets = vocabulary.read_manifest(os.path.relpath(node.get_abspath())).targets
     clones = {}
     for name, target in targets.items():
         clone = clones[name] = env.Clone()

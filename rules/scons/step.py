@@ -21,9 +21,13 @@ import SCons.Subst
 import SCons.Util
 
 from paramgen import installed
+from paramgen.emitters.description import NAMES_A_CORE, NAMES_A_PROCESSOR
+from paramgen.late import Late
 from paramgen.stamps import Stamp, changed_error, is_unchanged
 
 from .digests import Digests
+
+jobs = Late("paramgen.plan.job")  # a build with nothing to do needs none of it
 
 COMPILER = "$CC $CFLAGS $CCFLAGS $_CCCOMCOM"
 
@@ -81,9 +85,7 @@ class Step:
             return str(self._node(name).get_abspath())
 
         def compute() -> list[str]:
-            from paramgen.pipeline import Job, list_inputs
-
-            return list_inputs(Job(manifest, self._target, locate=locate))
+            return list(jobs.list_inputs(jobs.Job(manifest, self._target, locate=locate)))
 
         def basis(names: list[str]) -> list[str]:
             return [_own_digest(), *map(self._digests.digest, [manifest, *map(locate, names)])]
@@ -188,9 +190,8 @@ def outputs_folder(env: Any) -> Any:
 
 
 def _check_cpu(c: str, cxx: str) -> None:
-    """In a C++ project ours may be the only C. Built for another CPU, it links and then faults."""
-    cpu = re.search(r"-m(cpu|mcu)=(?!native)\S+", cxx)
-    if cpu and not re.search("-m(cpu|arch|mcu)=", c):
+    cpu = re.search(NAMES_A_CORE, cxx)
+    if cpu and not cpu[0].endswith("=native") and not re.search(NAMES_A_PROCESSOR, c):
         raise SCons.Errors.UserError(
             f"paramgen writes C, and only CXXFLAGS has {cpu[0]}; move the CPU's flags to CCFLAGS"
         )

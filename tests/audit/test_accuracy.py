@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from paramgen.audit.report import make_report, plan_targets
-from paramgen.pipeline import Job
+from paramgen.plan.job import Job
 
 W = np.random.default_rng(3).normal(0, 0.6, (601, 1001)).astype("f4")  # several blocks
 SYMMETRIC = "dtype: int8, quantize: {scheme: symmetric, axis: 0}"

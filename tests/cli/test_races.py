@@ -10,9 +10,10 @@ import pytest
 from intelhex import IntelHex
 
 import paramgen
-from paramgen import pipeline
+from paramgen import outputs
 from paramgen.depfile import checks
 from paramgen.emitters.intel_hex import write_hex
+from paramgen.plan.job import Job
 from paramgen.stamps import Stamp
 from tests.support.kws import train
 from tests.support.tools import ROOT, need, run
@@ -47,8 +48,8 @@ def test_a_file_that_changes_during_a_build_is_an_error(project, command, how, n
             used.symlink_to(new)
 
     with pytest.raises(paramgen.Error, match=f"{name} changed while it was being read"):
-        job = pipeline.Job(str(project.manifest))
-        getattr(pipeline, command)(job, str(project.out / "result"), progress=retrain)
+        job = Job(str(project.manifest))
+        getattr(outputs, command)(job, str(project.out / "result"), progress=retrain)
     assert not [path for path in project.out.rglob("*") if path.is_file()]
 
 

@@ -11,7 +11,7 @@ from elftools.elf.elffile import ELFFile
 import paramgen
 from paramgen.emitters import object as object_emitter
 from paramgen.emitters.pieces import Piece
-from paramgen.pipeline import Job, plan_job
+from paramgen.plan.job import Job, plan_job
 from tests.support.platforms import PLATFORMS
 from tests.support.tools import need, run
 

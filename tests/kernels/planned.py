@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from paramgen import arrays
 from paramgen.inputs import Inputs, beside
-from paramgen.manifest import choose_target, read_manifest
+from paramgen.manifest import choose_target
 from paramgen.plan import make_plan
+from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain.facts import Facts
 
 

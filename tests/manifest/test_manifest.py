@@ -10,7 +10,7 @@ import yaml
 
 import paramgen
 from paramgen import limits
-from paramgen.manifest import read_manifest
+from paramgen.plan.vocabulary import read_manifest
 from tests.support.tools import ROOT, run
 
 ONE = "tensors:\n  - {name: w, values: [1, 2], dtype: int8}\n"

@@ -10,8 +10,8 @@ import pytest
 import paramgen
 from paramgen.errors import Location
 from paramgen.manifest.model import Pattern
-from paramgen.manifest.schema import MANIFEST
 from paramgen.plan.patterns import Matcher
+from paramgen.plan.vocabulary import MANIFEST
 from paramgen.transforms.steps import STEPS
 from tests.kernels.models import Model
 from tests.support.tools import run
@@ -58,6 +58,13 @@ ENTRY_KEYS = {
     "stored_as": "int16",
     "byteorder": "big",
     "columns": [1],
+    "header": 1,
+    "decimal": "comma",
+    "radix": 16,
+    "sheet": "other",
+    "cells": "A1:B1",
+    "defines": {"N": 1},
+    "include_dirs": ["include"],
 }
 # Only a value that does not fit shows `overflow` at work; the rest make the kinds of entry.
 OTHER_KEYS = {"overflow", "file", "values", "kernels"}

@@ -148,8 +148,8 @@ def test_a_qlinearconv_scales_its_weights_and_its_bias(model):
 @pytest.mark.parametrize(
     ("uses", "words"),
     [
-        ([("DequantizeLinear", "w", "computed")], "as it runs"),
-        ([("MatMulInteger", "x", "w")], "as it runs"),
+        ([("DequantizeLinear", "w", "computed")], "not a constant"),
+        ([("MatMulInteger", "x", "w")], "not a constant"),
         ([("DequantizeLinear", "w", "s"), ("DequantizeLinear", "w", "t")], "several different"),
     ],
 )

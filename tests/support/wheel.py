@@ -13,7 +13,7 @@ from tests.support.tools import ROOT, run
 UPGRADE = {
     "__init__.py": '__version__ += ".1"\n',
     "emitters/header.py": (
-        "_header = header\nheader = lambda plan: _header(plan) + '#define UPGRADED\\n'\n"
+        "_header = header\nheader = lambda *given: _header(*given) + '#define UPGRADED\\n'\n"
     ),
 }
 
@@ -29,7 +29,7 @@ FAULTS = {
 }
 _HOOK = """import os, resource, signal, sys
 def start(event, args):
-    if event == "import" and args[0] == "paramgen.pipeline" and "paramgen.cli" in sys.modules:
+    if event == "import" and args[0] == "paramgen.outputs" and "paramgen.cli" in sys.modules:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         {}
 sys.addaudithook(start)

@@ -1,0 +1,72 @@
+"""From a job to files on disk: `build` and `pack`, for the command line and the Python API."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from paramgen import installed
+from paramgen.budget import check_budget
+from paramgen.emitters import EMITTERS, RUNTIME, output_names
+from paramgen.emitters.additions import additions
+from paramgen.emitters.header import header
+from paramgen.emitters.pieces import Pieces, Progress, Stored, linked_arrays
+from paramgen.emitters.table import table
+from paramgen.late import Late, load
+from paramgen.outputs.writing import writing
+from paramgen.plan.job import Job, plan_job
+from paramgen.plan.model import Plan
+from paramgen.toolchain import compilers_facts, facts_for_pack, facts_or_byteorder
+
+packs = Late("paramgen.emitters.pack")
+
+
+class Built(NamedTuple):
+    plan: Plan
+    stored: Mapping[str, Stored]  # by symbol
+    files: Sequence[str]
+
+
+def build(
+    job: Job,
+    folder: str,
+    emit: str = "object",
+    depfile: str | None = None,
+    progress: Progress | None = None,
+) -> Built:
+    names, emitter = output_names(job.manifest, emit), EMITTERS[emit]
+    plan = plan_job(job, compilers_facts if emitter.needs_compiler else facts_or_byteorder)
+    added = additions(plan)
+    paths = {name: os.path.join(folder, name) for name in names.all()}
+    # The table and the data are written last and always: their times say that all is done.
+    finished = [paths[names.table], *(paths[name] for name in names.data)]
+    pieces = Pieces(plan, linked_arrays(plan), progress)
+    with writing(plan.inputs, finished, depfile, list(paths.values())) as staging:
+        for name in RUNTIME:
+            with open(os.path.join(installed.RUNTIME, name)) as file:
+                staging.update(paths[name], file.read().encode())
+        staging.update(paths[names.header], header(plan, added).encode())
+        table_file, *data_files = map(staging.open, finished)
+        load(emitter.emit)(plan, pieces, *data_files)
+        table_file.write(table(plan, pieces.stored, added).encode())
+        check_budget(plan, pieces.stored)
+    return Built(plan, pieces.stored, list(paths.values()))
+
+
+def pack(
+    job: Job,
+    path: str,
+    label: str = "",
+    hex_address: int | None = None,
+    depfile: str | None = None,
+    progress: Progress | None = None,
+) -> Built:
+    plan = plan_job(job, facts_for_pack)
+    with writing(plan.inputs, [path], depfile) as staging:
+        if hex_address is None:
+            stored = packs.write_pack(plan, label, staging.open(path), progress)
+        else:
+            stored = packs.write_pack_as_hex(plan, label, hex_address, staging.open(path), progress)
+        check_budget(plan, stored, packed=True)
+    return Built(plan, stored, [path])

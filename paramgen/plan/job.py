@@ -1,0 +1,82 @@
+"""A job is one target of one manifest. Every command starts by planning one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from paramgen import readers
+from paramgen.errors import Error, nearest
+from paramgen.inputs import Inputs, Locate, beside
+from paramgen.manifest import choose_target
+from paramgen.manifest.model import Target
+from paramgen.plan import make_plan
+from paramgen.plan.model import Plan
+from paramgen.plan.regions import check_sections
+from paramgen.plan.vocabulary import read_manifest
+from paramgen.readers.source import Source
+from paramgen.toolchain import Probing, Toolchain, facts_or_byteorder
+from paramgen.toolchain.facts import Facts
+
+
+class Job(NamedTuple):
+    """One target of one manifest, with what the build system knows."""
+
+    manifest: str
+    target: str | None = None
+    toolchain: Toolchain = Toolchain()
+    locate: Locate | None = None  # default: beside the manifest
+    redirected: tuple[str, ...] = ()  # the files that a user gave another place, with --input
+
+    def locator(self) -> Locate:
+        return self.locate or beside(self.manifest)
+
+
+# How a command learns its target's facts. It runs on a second thread.
+FindFacts = Callable[[Target, Toolchain], Facts]
+
+
+def plan_job(job: Job, find: FindFacts = facts_or_byteorder) -> Plan:
+    inputs = Inputs(job.locator())
+    with inputs.unchanged():
+        manifest = read_manifest(inputs.watch(job.manifest))
+        target = choose_target(manifest, job.target)
+        check_sections(manifest, target)
+        with Probing(lambda: find(target, job.toolchain)) as probing:
+            plan = make_plan(manifest, target, probing.facts, inputs)
+    known = [*inputs.used, *(name for t in manifest.targets.values() for name in t.files.values())]
+    for name in job.redirected:
+        if name not in inputs.used and name not in known:
+            raise Error(
+                f"--input names {name!r}, which {job.manifest} does not read; "
+                + nearest(name, inputs.used)
+            )
+    return plan
+
+
+def list_inputs(job: Job) -> list[str]:
+    """The manifest's names for the files that a job reads, even those that do not exist yet.
+
+    Bad input is no error here: the build that follows reports it, with its place.
+    """
+    names: dict[str, None] = {}
+    locate = job.locator()
+
+    def recording(name: str) -> str:
+        names[name] = None
+        return locate(name)
+
+    inputs = Inputs(recording)
+    with suppress(Error):
+        manifest = read_manifest(job.manifest)
+        for entry in manifest.entries:
+            if entry.file:
+                with suppress(Error, OSError):
+                    readers.touch_side_files(
+                        Source.find(entry.file, inputs)._replace(reading=entry.reading),
+                        entry.format,
+                    )
+        for name in choose_target(manifest, job.target).files.values():
+            inputs.find(name)
+    return list(names)

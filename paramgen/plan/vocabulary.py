@@ -1,0 +1,24 @@
+"""A manifest's definition, completed with the tables of steps, formats and kernels."""
+
+from __future__ import annotations
+
+from paramgen.kernels import KERNELS
+from paramgen.manifest import kinds, parse_manifest
+from paramgen.manifest.model import Manifest
+from paramgen.manifest.schema import Vocabulary, manifest_kind
+from paramgen.readers import FORMATS, format_named
+from paramgen.transforms.steps import STEPS
+
+MANIFEST = manifest_kind(
+    Vocabulary(
+        options={step.key: (step.value, step.about) for step in STEPS},
+        format=kinds.scalar(
+            "a format", format_named, {"type": "string", "examples": list(FORMATS)}
+        ),
+        kernels=kinds.choice(*KERNELS),
+    )
+)
+
+
+def read_manifest(path: str) -> Manifest:
+    return parse_manifest(path, MANIFEST)

@@ -1,0 +1,54 @@
+"""The rules of a family of processors. The rest of paramgen asks these, and never for a name."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from paramgen import limits
+
+
+class Platform(NamedTuple):
+    """The defaults suit every processor whose pointers reach its flash."""
+
+    name: str = ""
+    pointers_reach_flash: bool = True  # if not, C reads data through macros, and IR cannot
+    missing_keys: tuple[str, ...] = ()  # the settings of a target that it cannot have
+    address_bits: int | None = None  # of its flash; by default those of a pointer
+    most_index_bytes: int = limits.INDEX_BYTES
+
+    default_align: int = 16
+    most_needed_align: int = 16  # an element that is larger needs no more than this
+    size_multiple: int = 1  # every array starts at a multiple of this, and is padded to one
+
+    own_section: str = ".rodata."  # before the symbol, in the name of an array's ELF section
+    sections_outside_flash: tuple[str, ...] = ()  # besides those that are RAM everywhere
+    has_retain_flag: bool = True  # whether its linker knows ELF's flag for `keep`
+
+    # The fields of a paramgen_table, and the code that stands in for an array of addresses.
+    table_words: int = 8
+    table_pointers: int = 7
+    locator_bytes: int = 0
+    locator_bytes_per_row: int | None = None  # by default, each row takes a pointer
+
+
+ORDINARY = Platform()
+
+# An AVR's flash is an address space of its own, which a 16-bit pointer does not cover. The data
+# lies after the code, so as not to push other constants past 64 KiB, and code must stay even.
+AVR = Platform(
+    name="AVR",
+    pointers_reach_flash=False,
+    missing_keys=("packs", "tvm_lookup"),
+    address_bits=24,
+    most_index_bytes=32767,
+    default_align=1,
+    most_needed_align=1,
+    size_multiple=2,
+    own_section=".text.paramgen.",
+    sections_outside_flash=(".rodata", ".eeprom"),
+    has_retain_flag=False,
+    table_words=6,
+    table_pointers=1,
+    locator_bytes=32,  # an estimate for an optimised build, as is the next
+    locator_bytes_per_row=12,
+)
