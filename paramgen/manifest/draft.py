@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from paramgen import limits, readers
 from paramgen.dtypes import DTYPES
 from paramgen.manifest.draft_names import Namer, literal
+from paramgen.readers.detection import Foreign
 from paramgen.readers.source import Source
 from paramgen.tensor import Tensor
 
@@ -45,7 +46,9 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
     overrides: list[str] = []
     for file in files:
         source = Source.at(file)
-        found = readers.format_of(source, format)
+        detected = None if format else readers.detect(source)
+        whole = detected if isinstance(detected, Foreign) and detected.is_whole_model else None
+        found = "raw" if whole else readers.format_of(source, format)
         tensors = readers.read(source, found)
         readers.check_usable(source, tensors)
         kept, excluded = _choose(tensors)
@@ -55,12 +58,14 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
         count = f"{len(kept):,} tensor{'s' * (len(kept) != 1)}"
         entries.append(f"  - file: {_quoted(source.name)}  # {count}{size}")
         keys = [f"# {_HINTS[found]}"] if found in _HINTS else []
-        keys += [f"format: {found}"] if format else []
+        keys = [f"# It is {whole.what}, and is embedded whole."] if whole else keys
+        keys += [f"format: {found}"] if format or whole else []
         by_dtype: dict[str, list[str]] = {}
         for tensor in kept:
             if tensor.untyped:
                 by_dtype.setdefault(_holding_dtype(tensor), []).append(names[tensor.name])
-        if by_dtype:
+        # An entry's dtype would also convert typed tensors, and leave out a C source's strings.
+        if all(tensor.untyped for tensor in (tensors if found == "c" else kept)):
             dtype = max(by_dtype, key=lambda name: len(by_dtype[name]))
             keys.append(f"dtype: {dtype}  # holds the values as written; or float16, q15, ...")
             del by_dtype[dtype]

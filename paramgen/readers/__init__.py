@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import re
 import struct
 import traceback
 from collections.abc import Iterator
@@ -14,6 +13,8 @@ from typing import NamedTuple
 
 from paramgen import limits
 from paramgen.errors import Error, blame, nearest
+from paramgen.readers import detection
+from paramgen.readers.detection import C_ARRAY, NUMBERS, Foreign, has_suffix, starts_like
 from paramgen.readers.source import Source
 from paramgen.tensor import Tensor
 
@@ -31,10 +32,6 @@ _TORCH = (  # the legacy format's magic number, or the first member of an archiv
     rb"|PK\x03\x04.{26}[^\0]*/(?:data\.pkl|data/0|data/weights/|code/__torch__)"
 )
 _INDEX = rb'\{.{,200}"weight_map": *\{'
-_NUMBERS = (  # text throughout, with a line of nothing but numbers or a list of them
-    rb"(?=[\t-\r -\xff]*\Z)(?:(?:.*[\r\n])?[-+\[{(. \t]*\d[-+\[\]{}().,; \t\dxa-fA-F]*[\r\n]"
-    rb"|(?:.*=)?\s*[\[{][-+\[{.\s]*\d)"
-)
 
 _TEXT_KEYS = "columns header decimal radix cells dtype"
 
@@ -53,19 +50,36 @@ FORMATS = {
     "pnnx": Format(".param", "pnnx:read", side_files=True),
     "openvino": Format(".xml", "openvino:read", side_files=True),
     "paddle": Format(".pdparams", "paddle:read"),
+    "pickle": Format(".pkl .pickle", "plain_pickle:read"),
+    "matlab": Format(".mat", "matlab:read", signature=rb"MATLAB \d\.\d MAT-file"),
     "pack": Format(".pack", "pack:read", signature=rb"PGGP"),
     "json": Format(".json", "json:read"),
-    "wav": Format(".wav", "wav:read", signature=rb"RIFF.{4}WAVE"),
+    "wav": Format(".wav", "wav:read", signature=rb"(?:RIFF|RF64|BW64).{4}WAVE"),
     "image": Format(".png .bmp .jpg .jpeg .gif .tif .tiff .pbm .pgm .ppm .webp", "image:read"),
     "workbook": Format(".xlsx .xlsm", "workbook:read", keys="columns header sheet cells"),
     "fcf": Format(".fcf", "fcf:read"),
     "coe": Format(".coe", "coe:read", keys="dtype"),
-    "text": Format(".csv .tsv .txt .mem", "text:read", signature=_NUMBERS, keys=_TEXT_KEYS),
-    "raw": Format(".raw .bin .dat", "raw:read", keys="offset stored_as byteorder dtype shape"),
+    "c": Format(
+        ".c .h .cc .cpp .cxx .hh .hpp .hxx .ino",
+        "c_source:read",
+        side_files=True,
+        signature=C_ARRAY,
+        keys="defines include_dirs dtype",
+    ),
+    "text": Format(".csv .tsv .txt .mem", "text:read", signature=NUMBERS, keys=_TEXT_KEYS),
+    "raw": Format(
+        ".raw .bin .dat", "raw:read", keys="offset stored_as byteorder dtype shape quantizes"
+    ),
 }
 _MISFITS = ValueError, LookupError, ArithmeticError, RecursionError, EOFError, OSError, struct.error
-# Suffixes that give way to another format if the file starts like it.
-_AMBIGUOUS = {".bin": "pytorch", ".dat": "text", ".json": "sharded"}
+# Suffixes that give way to other formats if the file starts like one of them.
+_AMBIGUOUS = {
+    ".bin": ["pytorch"],
+    ".dat": ["text"],
+    ".json": ["sharded"],
+    ".mat": ["keras", "text"],  # Octave and `save -ascii` write these
+    ".pkl .pickle": ["pytorch", "npy", "npz"],
+}
 
 
 def format_named(spelling: str) -> str:
@@ -81,25 +95,38 @@ def format_of(source: Source, format: str | None = None) -> str:
     """The given format, or the one that the file's suffix or, failing that, its start shows."""
     if format is not None:
         return format_named(format)
-    lowered = source.name.lower()
-    for suffix, other in _AMBIGUOUS.items():
-        if lowered.endswith(suffix) and _starts_like(source, other):
-            return other
-    for name, row in FORMATS.items():
-        if lowered.endswith(tuple(row.suffixes.split())):
+    found = detect(source)
+    if isinstance(found, Foreign):
+        raise Error(f"{source.name}: {found}")
+    return found
+
+
+def detect(source: Source) -> str | Foreign:
+    """A file's format, or what it is if that is a known format which is not read."""
+    start = detection.start_of(source)
+    by_suffix = next((n for n, row in FORMATS.items() if has_suffix(source, row.suffixes)), None)
+    if foreign := detection.foreign_by_contents(source, start, by_suffix is not None):
+        return foreign
+    others = next((n for suffix, n in _AMBIGUOUS.items() if has_suffix(source, suffix)), [])
+    for name in others if by_suffix else FORMATS:
+        if starts_like(start, FORMATS[name].signature):
             return name
-    for name, row in FORMATS.items():
-        if row.signature and _starts_like(source, name):
-            return name
+    if by_suffix == "c" and detection.is_bare_table(start):
+        return "text"
+    if by_suffix == "raw" and source.reading.dtype and detection.is_readable_text(start):
+        if has_suffix(source, ".dat"):
+            return "text"
+        if starts_like(start, NUMBERS):
+            raise Error(
+                f"{source.name}: its suffix says bytes, but it holds numbers as text; give "
+                "`format: text` for the numbers, or `format: raw` for the characters' codes"
+            )
+    if found := by_suffix or detection.foreign_by_suffix(source):
+        return found
     raise Error(
         f"{source.name}: neither its suffix nor its contents show a known format; give `format:`, "
         f"one of {', '.join(FORMATS)} (`raw` takes the bytes as they are)"
     )
-
-
-def _starts_like(source: Source, format: str) -> bool:
-    with open(source.path, "rb") as file:
-        return re.match(FORMATS[format].signature, file.read(4096), re.DOTALL) is not None
 
 
 def read(source: Source, format: str | None = None) -> list[Tensor]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
@@ -77,8 +77,20 @@ _TUPLES = {b"\x85": 1, b"\x86": 2, b"\x87": 3}
 def load(file: IO[bytes], size: int, span: Span) -> Pickle:
     """The pickle that starts at a file's present position. `span` gives that file's bytes."""
     machine = _Machine(Cursor(file, size), span)
+    return Pickle(_root(machine), machine.persistent)
+
+
+def load_all(file: IO[bytes], size: int, span: Span) -> Iterator[Any]:
+    """The root of each pickle up to a file's end. The limits hold for them all together."""
+    cursor = Cursor(file, size)
+    machine = _Machine(cursor, span)
+    while cursor.at < size:
+        yield _root(machine)
+
+
+def _root(machine: _Machine) -> Any:
     try:
-        return Pickle(machine.run(), machine.persistent)
+        return machine.run()
     except (LookupError, TypeError, AttributeError):
         raise Error("its pickle is damaged; copy or save it again") from None
 
@@ -90,12 +102,13 @@ class _Machine:
         self._stack: list[Any] = []
         self._marks: list[int] = []
         self._objects = 0
+        self._steps = iter(range(MOST_STEPS))
         self.persistent: list[Object] = []
 
     def run(self) -> Any:
         read, stack = self._cursor.read, self._stack
         memo: dict[int, Any] = {}
-        for _ in range(MOST_STEPS):
+        for _ in self._steps:
             code = read(1)
             if layout := _ARGUMENTS.get(code):
                 (number,) = layout.unpack(read(layout.size))

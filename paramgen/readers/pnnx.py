@@ -9,6 +9,7 @@ from paramgen import limits, stream
 from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.readers import archive
+from paramgen.readers.detection import NCNN
 from paramgen.readers.source import Source, checked_shape, refused
 from paramgen.tensor import Tensor
 
@@ -41,7 +42,7 @@ def read(source: Source) -> list[Tensor]:
     if lines[1][0] != str(len(operators)):
         raise Error(f"it lists {len(operators)} operators, not {lines[1][0]}; it is truncated")
     if operators and not any("." in words[0] or "::" in words[0] for words in operators):
-        raise Error("it is an ncnn model; name the .pnnx.param that pnnx wrote with it")
+        raise Error(str(NCNN))
     attributes = [(words[1], word) for words in operators for word in words[4:] if word[0] == "@"]
     if not attributes:
         return []

@@ -45,6 +45,8 @@ _WRAPPERS = (  # whose first argument is what they give
     *("torch._utils._rebuild_parameter", "torch._utils._rebuild_device_tensor_from_"),
     *("torch.jit._pickle.restore_type_tag", "torch.jit._pickle.build_tensorlist"),
 )
+# Before torch 0.4.1 these were pickled as themselves, the tensor first in the arguments or state.
+_OLD_WRAPPERS = "torch.nn.parameter.Parameter", "torch.autograd.variable.Variable"
 _REFUSALS = {
     "_rebuild_sparse_tensor": "sparse; save its to_dense()",
     "_rebuild_sparse_csr_tensor": "sparse; save its to_dense()",
@@ -91,7 +93,7 @@ def _legacy(source: Source) -> list[Tensor]:
     """Five pickles, then each storage's number of elements and its bytes."""
     with open(source.path, "rb") as file:
         if pickles.load(file, source.size, source.span).root != _LEGACY_MAGIC:
-            raise Error("it is a plain pickle; save it with torch.save instead of pickle.dump")
+            raise Error("it is a plain pickle; give `format: pickle`, or save it with torch.save")
         _, _, content, keys = (pickles.load(file, source.size, source.span) for _ in range(4))
         types = {s.args[2]: _storage_type(s) for s in content.persistent if _is_storage(s)}
         cursor, spans = Cursor(file, source.size), {}
@@ -136,6 +138,8 @@ class _Torch(NamedTuple):
             return self._tensor(node, 0, (node.args[4],), (1,))
         if node.maker.startswith(_WRAPPERS):
             return node.args[0]
+        if node.maker in _OLD_WRAPPERS and isinstance(held := node.args or node.state, tuple):
+            return held[0]
         module, _, function = node.maker.rpartition(".")
         if not module.startswith("torch.") or not function.startswith("_rebuild_"):
             return node

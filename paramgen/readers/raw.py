@@ -14,6 +14,11 @@ def read(source: Source) -> list[Tensor]:
     how = source.reading
     offset, shape, dtype = how.offset or 0, how.shape, how.stored_as or how.dtype
     rest = max(source.size - offset, 0)
+    if how.quantizes and how.stored_as is None:
+        raise Error(
+            "`dtype` is what `quantize` makes, so the type of the file's own elements is unknown; "
+            "add `stored_as`, such as `stored_as: float32`"
+        )
     if dtype is None and how.byteorder:
         raise Error("`byteorder` needs the type of the elements; add `stored_as`, or remove it")
     if dtype is None and shape is None:

@@ -47,28 +47,39 @@ def _chunks(source: Source) -> tuple[bytes, int, int]:
     """The `fmt ` chunk, and where the samples are."""
     with open(source.path, "rb") as file:
         lead = file.read(12)
-        if lead[:4] != b"RIFF" or lead[8:] != b"WAVE":
+        if lead[:4] not in (b"RIFF", b"RF64", b"BW64") or lead[8:] != b"WAVE":
             raise Error(
                 f"it does not start like a RIFF WAV file, but with {lead!r}; export it as one"
             )
-        format = b""
+        format, long_size = b"", None
+        whole = int.from_bytes(lead[4:8], "little")
         for _ in range(limits.TENSORS):
             if len(head := file.read(8)) < 8:
                 break
             kind, size = struct.unpack("<4sI", head)
             start = file.tell()
             if kind == b"data" and len(format) >= 16:
-                # A recorder that writes to a pipe cannot come back to fill in the sizes.
-                unsized = size == 0xFFFFFFFF or (
-                    size == 0 and struct.unpack("<I", lead[4:8])[0] <= start
-                )
-                size = source.size - start if unsized else size
+                if long_size is not None and size == 0xFFFFFFFF:
+                    size = long_size
+                if _is_placeholder(size, source.size - start) or (size == 0 and whole <= start):
+                    size = source.size - start
+                    # An odd number of bytes is padded, which shows where a frame has several.
+                    frame = max(int.from_bytes(format[12:14], "little"), 1)
+                    size -= size % 2 == 0 and size % frame == 1
                 source.span(start, size)
                 return format, start, size
+            if kind == b"ds64":  # RF64's sizes, of 64 bits
+                whole, long_size = struct.unpack("<QQ", file.read(16))
             if kind == b"fmt ":
                 format = file.read(min(size, 40))
             file.seek(start + size + size % 2)
     raise Error(f"it has no `fmt ` chunk followed by a `data` chunk; {_AGAIN}")
+
+
+def _is_placeholder(size: int, available: int) -> bool:
+    """A program that writes to a pipe cannot go back, so it claims about the most that it can."""
+    is_near_limit = any(0 <= 2**bits - size <= 1 << 17 for bits in (31, 32, 63, 64))
+    return is_near_limit and size > available
 
 
 def _widened(source: Source, start: int, nbytes: int) -> Data:

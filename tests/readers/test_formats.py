@@ -60,7 +60,7 @@ SAMPLES = {
         ("weights.dat", bytes(range(99)), "raw"),
         ("taps.dat", b"% taps\n 1.5e-3\n 2\n", "text"),
         ("firwin.26_coeff", b"[\n  -0.5,\n  0.25,\n]\n", "text"),
-        ("taps.h", b"static const float taps[] = {0.5f, 0.25f};", "text"),
+        ("taps.h", b"static const float taps[] = {0.5f, 0.25f};", "c"),
         ("no_suffix", NPY, "npy"),
         ("a.backup", SAMPLES["stored.npz"], "npz"),
         ("a.st", SAMPLES["w.safetensors"], "safetensors"),
