@@ -57,6 +57,11 @@ FILES: dict[str, tuple[str, Callable[[Path], object]]] = {
         "npz",
         lambda path: np.savez_compressed(path, np.zeros(limits.DECOMPRESSED_BYTES + 1, "u1")),
     ),
+    "a C source's macros": (
+        "h",
+        lambda path: path.write_text("#define D(x) x x\n" + "D(" * 40 + "1" + ")" * 40),
+    ),
+    "a C array's declared size": ("h", lambda path: path.write_text("int t[1 << 30] = {1};")),
     "opcodes in a pickle": ("pdparams", _pickle),
 }
 

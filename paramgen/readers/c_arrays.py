@@ -14,7 +14,7 @@ from paramgen.errors import Error, Location
 from paramgen.readers import c_numbers, c_statements, check_count
 from paramgen.readers.c_initializers import Table
 from paramgen.readers.c_numbers import Unreadable, Value
-from paramgen.readers.c_preprocess import RunInMacroArguments, Preprocessor
+from paramgen.readers.c_preprocess import Preprocessor, RunInMacroArguments
 from paramgen.readers.c_scope import UNKNOWN_TYPE, Scope
 from paramgen.readers.c_statements import TAGS, Tokens, outer, spelled
 from paramgen.readers.c_tokens import OTHER, STRING, WORD, Token
@@ -38,7 +38,9 @@ def read(source: Source) -> list[Tensor]:
     tables = [each for each in found if not each.is_text] or found
     listed = tables if source.reading.dtype else found
     only = tables[0] if len(tables) == 1 else None
-    return [replace(each.tensor, name="") if each is only else each.tensor for each in listed]
+    return [
+        replace(each.tensor, name=source.stem) if each is only else each.tensor for each in listed
+    ]
 
 
 class _Reader:
@@ -73,7 +75,9 @@ class _Reader:
         if tag is not None and "{" in values[tag : (*values, "=").index("=")]:
             self._define_tag(pieces[tag:], statement)
         for head, initializer in c_statements.declarators(statement):
-            if not c_statements.is_declaration(head):
+            # A list in braces counts even where a macro hides its type.
+            is_list = bool(head and initializer) and initializer[0].value == "{"
+            if not (is_list or c_statements.is_declaration(head)):
                 continue
             name = head[c_statements.name_place(head)].value
             if "typedef" in values:
@@ -204,7 +208,9 @@ class _Reader:
         if isinstance(declared, ArrayOf) and declared.length is None and name in self._externs:
             earlier = self._scope.type(self._parse(self._externs[name], []).type)
             declared = (
-                earlier if isinstance(earlier, ArrayOf) and earlier[0] == declared[0] else declared
+                earlier
+                if isinstance(earlier, ArrayOf) and earlier.element == declared.element
+                else declared
             )
         if isinstance(values, c_ast.InitList):
             is_container = any(

@@ -25,8 +25,12 @@ def _ranges(**bits_by_name: int) -> dict[str, str]:
 # What <stdint.h> defines. It is there without being included.
 PREDEFINED = _ranges(INT8=8, INT16=16, INT32=32, INT64=64) | {
     **{f"{name}_C(x)": "x" for name in ("INT8", "UINT8", "INT16", "UINT16", "INT32")},
-    **{"UINT32_C(x)": "x##U", "INT64_C(x)": "x##LL", "UINT64_C(x)": "x##ULL"},
-    **{"SIZE_MAX": "UINT32_MAX", "__STDC__": "1", "__has_include": "__has_include"},
+    "UINT32_C(x)": "x##U",
+    "INT64_C(x)": "x##LL",
+    "UINT64_C(x)": "x##ULL",
+    "SIZE_MAX": "UINT32_MAX",
+    "__STDC__": "1",
+    "__has_include": "__has_include",
 }
 _MATH = {"PI": math.pi, "PI_2": math.pi / 2, "PI_4": math.pi / 4, "1_PI": 1 / math.pi}
 _MATH |= {"2_PI": 2 / math.pi, "E": math.e, "SQRT2": math.sqrt(2), "SQRT1_2": math.sqrt(0.5)}

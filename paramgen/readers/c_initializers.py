@@ -52,7 +52,8 @@ class Table:
     def __init__(self, scope: Scope, type: Type, initializer: Any, most_bytes: int) -> None:
         self._scope = scope
         self._writes: list[tuple[int, int, Any]] = []  # an offset, a count, and the values
-        self._low = self._high = 0  # of the numbers as they are written
+        self._low: float = 0  # of the numbers as they are written
+        self._high: float = 0
         self._has_designators = False
         items = (
             self._items(initializer) if isinstance(initializer, c_ast.InitList) else [initializer]
@@ -72,7 +73,9 @@ class Table:
         self._written = 0
         length = self._fill(type, 0, items)
         self.type = (
-            ArrayOf(type.element, length) if type[1] is None and isinstance(type, ArrayOf) else type
+            ArrayOf(type.element, length)
+            if isinstance(type, ArrayOf) and type.length is None
+            else type
         )
         self._count = prod(shape_of(self.type))
         self._check_size(self._count)
@@ -104,7 +107,9 @@ class Table:
         first = self._items(items[0]) if items and isinstance(items[0], c_ast.InitList) else None
         if isinstance(type, ArrayOf):
             return (
-                type if first is None else ArrayOf(self._as_written(type.element, first), type[1])
+                type
+                if first is None
+                else ArrayOf(self._as_written(type.element, first), type.length)
             )
         length = sum(len(item) if isinstance(item, np.ndarray) else 1 for item in items)
         return ArrayOf(type if first is None else self._as_written(type, first), length)

@@ -65,7 +65,8 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self.definitions: dict[str, list[Location]] = {}  # every #define of a macro, even skipped
         self.used: set[str] = set()  # the macros that were expanded
 
-        self.lexer, self.rewrite_paths = _Lexer(), []
+        self.lexer = _Lexer()
+        self.rewrite_paths.clear()
         self.expand_filemacro = self.auto_pragma_once_enabled = False
         self.macros.clear()  # of the date and the time
         self.is_cplusplus = source.name.lower().endswith(_CPLUSPLUS)

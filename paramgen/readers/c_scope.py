@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from pycparser import c_ast, c_parser
@@ -20,6 +21,7 @@ from paramgen.readers.c_types import ArrayOf, Scalar, Struct, Type
 T = TypeVar("T")
 
 UNKNOWN_TYPE = "__paramgen_unknown"
+_TYPES: dict[str, Type] = {**c_types.BUILT_IN, UNKNOWN_TYPE: Scalar(None)}
 _SUPPLY = "give it in `defines`, or its header's folder in `include_dirs`"
 _CONSTANTS = {"true": Value(1, INT), "false": Value(0, INT)}
 _CONSTANTS |= {"INFINITY": Value(math.inf, FLOAT), "NAN": Value(math.nan, FLOAT)}
@@ -37,7 +39,7 @@ class Scope:
         self.runs: dict[str, Array] = {}  # by the name that stands for each in the parsed text
 
     def is_type(self, word: str) -> bool:
-        return word in self.types or word in c_types.BUILT_IN or word == UNKNOWN_TYPE
+        return word in self.types or word in _TYPES
 
     def parse(self, tokens: list[Token]) -> list[Any]:
         """The parser's nodes for one declaration, given without its semicolon."""
@@ -85,9 +87,7 @@ class Scope:
             case c_ast.TypeDecl() | c_ast.Typename():
                 return self.type(node.type)
             case c_ast.IdentifierType(names=[name]) if self.is_type(name):
-                return self._find(
-                    name, self.types, {**c_types.BUILT_IN, UNKNOWN_TYPE: Scalar(None)}
-                )
+                return self._find(name, self.types, _TYPES)
             case c_ast.IdentifierType():
                 return c_types.from_keywords(node.names)
             case c_ast.ArrayDecl():
@@ -122,9 +122,8 @@ class Scope:
     def _enumerate(self, enumerators: list[Any]) -> None:
         following = c_ast.Constant("int", "0")
         for each in enumerators:
-            self.define(
-                self.constants, each.name, lambda: self._enumerator(each.value or following)
-            )  # noqa: B023
+            node = each.value or following
+            self.define(self.constants, each.name, partial(self._enumerator, node))
             following = c_ast.BinaryOp("+", c_ast.ID(each.name), c_ast.Constant("int", "1"))
 
     def _enumerator(self, node: Any) -> Value:

@@ -7,6 +7,7 @@ cannot parse cost at most the one array that they stand in.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from paramgen.errors import Error, Location
 from paramgen.readers import c_types
@@ -21,6 +22,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 TAGS = "struct", "union", "enum"
 _TYPE_WORDS = {*c_types.KEYWORDS, "void", "_Complex", "__int128"}
 _RENAMED = {"constexpr": "const", "complex": "_Complex", "__complex__": "_Complex"}
+_POINTERS = "made of pointers, which are not plain numbers"
 _NOT_TYPES = "return", "else", "do", "case", "goto", "operator", "default"
 
 
@@ -85,16 +87,11 @@ def statements(tokens: Tokens) -> Iterator[Tokens]:
 def _is_list(tokens: Tokens, start: int, brace: int) -> bool:
     """Whether a brace with no `=` before it opens values or members, rather than a block."""
     head = [piece[0].value for piece in outer(tokens[start:brace])]
-    if "enum" in head or "struct" in head or "union" in head:
+    is_function = head[-1:] == ["("] and head[-2:-1] not in (["__attribute__"], ["alignas"])
+    if not is_function and any(tag in head for tag in TAGS):
         # A struct with tables or functions in it is C++'s, and is searched like a namespace.
-        body = tokens[brace : _after(tokens, brace)]
-        return (
-            "enum" in head[-6:]
-            and head[-1] != "("
-            or not any(
-                token.value in ("=", "static", "{") and "typedef" not in head for token in body[1:]
-            )
-        )
+        body = {token.value for token in tokens[brace + 1 : _after(tokens, brace)]}
+        return bool({"enum", "typedef", "["} & set(head)) or not body & {"=", "static", "{"}
     if not head or head[0] in ("namespace", "class", "template"):
         return False
     last = next((value for value in reversed(head) if value in ("(", "[", ">")), "")
@@ -157,6 +154,8 @@ def is_declaration(head: Tokens) -> bool:
 def standard_head(head: Tokens, scope: Scope) -> Tokens:
     """A declaration up to its `=`, with nothing but its type, its name and its sizes."""
     place = name_place(head)
+    if any(a.value + b.value == "(*" for a, b in pairwise(head[:place])):
+        raise Unreadable(_POINTERS)
     before = outer(_unqualified(head[:place]))
     sizes = [piece for piece in outer(head[place + 1 :]) if piece[0].value == "["]
     sizes = [piece for piece in sizes if piece[1].value != "["]
@@ -183,7 +182,7 @@ def _type_words(pieces: list[Tokens], scope: Scope) -> Tokens:
     """The type among words such as `static`, `PROGMEM` and `alignas(16)`."""
     values = [_RENAMED.get(piece[0].value, piece[0].value) for piece in pieces]
     if "*" in values or "&" in values:
-        raise Unreadable("made of pointers, which are not plain numbers")
+        raise Unreadable(_POINTERS)
     tag = next((place for place, value in enumerate(values) if value in TAGS), None)
     if tag is not None:
         return standard_tag(pieces[tag:], scope)

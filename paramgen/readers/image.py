@@ -67,7 +67,7 @@ def _objection(image: Any) -> str:
         return "a TIFF with extra samples, which Pillow drops; save it as PNG or .npy"
     if tags.get(_PHOTOMETRIC) in (6, 8) or 1 in tags.get(_EXTRA, ()):
         return "a TIFF in YCbCr, Lab or premultiplied colour; save it as plain RGB or RGBA"
-    if image.mode in ("I", "F") and tags.prefix == b"MM" and tags.get(_COMPRESSION, 1) != 1:
+    if image.mode in ("I", "F") and image.tag_v2.prefix == b"MM" and tags.get(_COMPRESSION, 1) != 1:
         return "a compressed big-endian TIFF, which Pillow misreads; save it uncompressed"
     return ""
 
@@ -81,7 +81,7 @@ def _packing(image: Any) -> str:
 def _samples(image: Any, mode: str) -> Array:
     """A frame's stored samples. Pillow scales, inverts and casts some of them for display."""
     packing, tags = _packing(image), getattr(image, "tag_v2", {})
-    codec, *_, arguments = image.tile[0] if image.tile else ("", "")
+    tile: Any = image.tile[0] if image.tile else ("",)
     if image.format != "TIFF" and image.mode != mode:
         return np.asarray(image.convert(mode))
     if image.mode in ("P", "PA"):
@@ -90,11 +90,11 @@ def _samples(image: Any, mode: str) -> Array:
     grey = re.fullmatch(r"[1L];([24]?)(I?)R?", packing)
     if image.mode == "1":  # Pillow's true is the byte 255
         return np.asarray((samples.view(np.uint8) != 0) ^ bool(grey and grey[2]))
-    if grey:
+    if grey and (grey[1] or grey[2]):
         samples = (~samples if grey[2] else samples) // (255 // (2 ** int(grey[1] or 8) - 1))
-    elif codec.startswith("ppm"):  # scaled up from the file's maxval, so nothing was lost
+    elif tile[0].startswith("ppm"):  # scaled up from the file's maxval, so nothing was lost
         full = 65535 if image.mode == "I" else 255
-        samples = np.rint(samples * (arguments[-1] / full)).astype(samples.dtype)
+        samples = np.rint(samples * (tile[-1][-1] / full)).astype(samples.dtype)
     stored = tags.get(_SAMPLE_FORMAT, [1])[0], *tags.get(_BITS, [0])[:1]
     return samples.view({(2, 8): np.int8, (1, 32): np.uint32}.get(stored, samples.dtype))
 

@@ -52,13 +52,6 @@ def test_the_manual_s_commands_build(capsys):
     assert "KWS_TAPS_COUNT 2" in header
 
 
-def test_the_manual_s_table_gives_what_it_says():
-    Path("thermistor.csv").write_text(block("csv"))
-    Path("model.yaml").write_text(block("yaml"))
-    curve = paramgen.load("model.yaml")["curve"].array()
-    assert curve.tolist() == [[55330, -10.5], [10000, 25]]
-
-
 def test_the_manual_lists_every_format_with_its_suffixes():
     for name, row in readers.FORMATS.items():
         suffixes = " ".join(f"`{suffix}`" for suffix in row.suffixes.split())

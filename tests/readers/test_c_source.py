@@ -51,6 +51,7 @@ def expression(rng, depth=3):
         return rng.choice([f"{number}", f"{number:#x}", f"0{number:o}", f"{number}u", "B"])
     a, b, c = (expression(rng, depth - 1) for _ in range(3))
     sign = rng.choice(["+", "-", "*", "/", "%", "&", "|", "^", "<", "==", "&&"])
+    b = f"({b} | 1)" if sign in "/%" else b
     forms = [f"({a} {sign} {b})"] * 4 + [f"({a} >> 3)", f"({a} ? {b} : {c})", f"(- {a})", f"~{a}"]
     return rng.choice([*forms, f"({rng.choice(TYPES)}){a}"])
 
@@ -79,10 +80,8 @@ def test_values_are_a_real_compiler_s(extra):
     from elftools.elf.elffile import ELFFile
 
     text = PRELUDE + "".join(f"{line};\n" for line in declarations(random.Random(1))) + extra
-    run(
-        f"arm-none-eabi-gcc -w -c -fdata-sections -fno-zero-initialized-in-bss {source(text, 't.c')}",
-        ".",
-    )
+    source(text, "t.c")
+    run("arm-none-eabi-gcc -w -c -fdata-sections -fno-zero-initialized-in-bss t.c", ".")
     tensors = read("t.c")
     with open("t.o", "rb") as file:
         sections = ELFFile(file).iter_sections()
@@ -93,7 +92,7 @@ def test_values_are_a_real_compiler_s(extra):
     for name, tensor in tensors.items():
         if name in undefined:
             assert name[0] == "e", tensor.refusal
-            assert "overflows" in tensor.refusal or "by zero" in tensor.refusal
+            assert "overflows" in tensor.refusal
         else:
             assert b"".join(tensor.data()) == compiled[name], name
 
@@ -108,6 +107,7 @@ def test_values_are_a_real_compiler_s(extra):
         'extern "C" { using T = short; [[maybe_unused]] T g[]{static_cast<T>(1.5), T(2)}; }',
         "short f(int i) { int x = 0; b[i] = 1; static const short g[] = {1, 2}; return g[i]; }",
         "struct S { void f() {} static constexpr short g[] = {1, 2}; };",
+        "struct s *f(void) { return 0; }\nshort g[] = {1, 2};",
         "short *p, x = 3, g[] = {1, 2}, buffer[9];",
     ],
 )

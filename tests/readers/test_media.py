@@ -98,3 +98,66 @@ def test_postscript_is_not_run_and_huge_images_are_not_decoded(tmp_path, monkeyp
     Image.fromarray(PIXELS).save(tmp_path / "w.png")
     monkeypatch.setattr(limits, "DECOMPRESSED_BYTES", 40)
     assert "limit of 10 pixels" in error_of(tmp_path / "w.png")
+
+
+@pytest.mark.parametrize("size", [0x7FFFF000, 0x7FFFFFFF, 0x80000000])
+def test_a_size_that_a_recorder_could_not_fill_in_means_the_rest(tmp_path, size):
+    assert_same(only(wav(tmp_path / "w.wav", size=size)), SAMPLES)
+
+
+def test_rf64_takes_its_size_from_ds64(tmp_path):
+    sizes = b"ds64" + struct.pack("<IQQQI", 28, 99, SAMPLES.nbytes, 6, 0)
+    plain = wav(tmp_path / "w.wav", size=0xFFFFFFFF).read_bytes()
+    (tmp_path / "w.wav").write_bytes(
+        b"RF64\xff\xff\xff\xffWAVE" + sizes + plain[12:] + b"LIST\0\0\0\0"
+    )
+    assert_same(only(tmp_path / "w.wav"), SAMPLES)
+
+
+@pytest.mark.parametrize("maxval", [1, 15, 100, 255, 256, 1023, 4095, 65534, 65535])
+def test_a_pgm_gives_its_samples_whatever_its_maxval(tmp_path, maxval):
+    samples = np.unique(np.linspace(0, maxval, 999).astype(">u2" if maxval > 255 else "u1"))
+    head = f" {len(samples)} 1 {maxval}\n".encode()
+    (tmp_path / "a.pgm").write_bytes(b"P5" + head + samples.tobytes())
+    (tmp_path / "b.pgm").write_bytes(b"P2" + head + " ".join(map(str, samples)).encode())
+    assert (
+        only(tmp_path / "a.pgm").tolist() == only(tmp_path / "b.pgm").tolist() == [samples.tolist()]
+    )
+
+
+def tiff(path, content, bits, more=()):
+    """One row of grey samples. `more` sets other tags."""
+    tags = {256: len(content) * 8 // bits, 257: 1, 258: bits, 262: 1, 273: 8, 279: len(content)}
+    entries = [struct.pack("<HHII", t, 3, 1, n) for t, n in sorted((tags | dict(more)).items())]
+    directory = struct.pack("<H", len(entries)) + b"".join(entries) + bytes(4)
+    path.write_bytes(b"II*\0" + struct.pack("<I", 8 + len(content)) + content + directory)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("content", "bits", "tags", "samples"),
+    [
+        (b"\x80\x7f", 8, {339: 2}, [-128, 127]),
+        (b"\xfe\xff", 16, {339: 2}, [-2]),
+        (b"\xfe\xff\xff\xff", 32, {}, [2**32 - 2]),
+        (b"\x01\xf0", 8, {262: 0}, [1, 240]),
+        (b"\x01\xf0", 16, {262: 0}, [0xF001]),
+        (b"\x12\xf0", 4, {}, [1, 2, 15, 0]),
+        (b"\x12\xf0", 4, {262: 0}, [1, 2, 15, 0]),
+    ],
+)
+def test_a_tiff_gives_its_stored_samples(tmp_path, content, bits, tags, samples):
+    assert only(tiff(tmp_path / "w.tif", content, bits, tags)).tolist() == [samples]
+
+
+def test_a_pbm_gives_its_stored_bits(tmp_path):
+    (tmp_path / "a.pbm").write_bytes(b"P4 3 1\n\x80")
+    (tmp_path / "b.pbm").write_bytes(b"P1 3 1\n1 0 0")
+    assert only(tmp_path / "a.pbm").tolist() == only(tmp_path / "b.pbm").tolist() == [[1, 0, 0]]
+
+
+def test_a_turned_tiff_and_unlike_pages_are_refused(tmp_path):
+    assert "orientation 3" in read(tiff(tmp_path / "w.tif", b"ab", 8, {274: 3}))["w"].refusal
+    first, second = (Image.fromarray(PIXELS[..., 0].astype(kind)) for kind in ("u1", "u2"))
+    first.save(tmp_path / "w.tif", save_all=True, append_images=[second])
+    assert "several sizes or depths" in read(tmp_path / "w.tif")["w"].refusal

@@ -159,3 +159,7 @@ def test_a_plain_pickle_is_told_how_to_be_saved(tmp_path):
 def test_torchscript_is_recognised_under_any_suffix(tmp_path, first):
     zipped(tmp_path / "m.jit", {f"m/{first}": b"", "m/data.pkl": pickle.dumps({"w": np.ones(2)})})
     assert list(read(tmp_path / "m.jit")) == ["w"]
+
+
+def test_a_parameter_of_an_old_release_has_its_own_name(saved):
+    assert list(saved({"weight": Call("torch.nn.parameter.Parameter", WEIGHT)})) == ["weight"]

@@ -23,6 +23,13 @@ def test_type_codes(tmp_path, kind, stored, dtype):
     assert (tensor.dtype.name, content(tensor)) == (dtype, array.tobytes())
 
 
+def test_codes_6_and_7_are_float8_in_a_file_of_an_older_release(tmp_path):
+    arrays = {"a": np.uint8([0x38, 1]), "b": np.uint8([0x3C])}
+    write_tvm(tmp_path / "m.params", arrays, {"a": (6, 8), "b": (7, 8)})
+    found = [tensor.dtype.name for tensor in read(tmp_path / "m.params").values()]
+    assert found == ["float8_e4m3fn", "float8_e5m2"]
+
+
 def test_an_unknown_type_is_refused_and_the_next_tensor_is_read(tmp_path):
     write_tvm(tmp_path / "m.params", {"odd": np.int64([1]), "w": np.int8([5])}, {"odd": (3, 64)})
     tensors = read(tmp_path / "m.params")
