@@ -145,10 +145,11 @@ class Table:
                 if isinstance(inner := place.type, Scalar):
                     raise Unreadable("given a designator that its type does not have")
                 path.append(place := _Place(inner, place.offset))
-            if isinstance(place.whole, ArrayOf):
-                place.index = self._scope.integer(designator)
-            elif isinstance(designator, c_ast.ID) and designator.name in place.whole.names:
-                place.index = place.whole.names.index(designator.name)
+            names = place.whole.names if isinstance(place.whole, Struct) else ()
+            if not names and isinstance(designator, c_ast.ArrayDesignator):
+                place.index = self._scope.integer(designator.expr)
+            elif isinstance(designator, c_ast.ID) and designator.name in names:
+                place.index = names.index(designator.name)
             else:
                 raise Unreadable("given a designator that its type does not have")
             if place.index < 0 or place.room <= 0:

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from io import BytesIO
 from math import prod
 from typing import IO, Any
 
 import numpy as np
-from zlib_ng import zlib_ng
 
 from paramgen import limits
 from paramgen.arrays import Array, from_array
 from paramgen.errors import Error, require
 from paramgen.readers import check_count
+from paramgen.readers.matlab_elements import HEADER_BYTES, TOO_LARGE, expanded
 from paramgen.readers.source import Source, refused
 from paramgen.tensor import Shape, Tensor
 
-_HEADER_BYTES = 128
-_COMPRESSED = 15  # the type of an element that zlib has packed
 _CLASSES = {"double": "f8", "single": "f4", "logical": "?"}
 _CLASSES |= {name: name for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")}
 _SPARSE = "sparse; save full() of it"
@@ -30,10 +28,10 @@ _OBJECT = "a MATLAB object, such as a table or a fi; save double() or table2arra
 
 def read(source: Source) -> list[Tensor]:
     with open(source.path, "rb") as file:
-        header = file.read(_HEADER_BYTES)
+        header = file.read(HEADER_BYTES)
         is_hdf5 = header.startswith(b"MATLAB 7.3") or header[124:] == b"\0\2IM"
         tensors: list[Tensor] = []
-        for tensor in _Version73(source).read(file) if is_hdf5 else _older(file, header, source):
+        for tensor in _Version73(source).read(file) if is_hdf5 else _older(file, header):
             tensors.append(tensor)
             check_count(len(tensors))
     return tensors
@@ -61,21 +59,11 @@ def _check_depth(name: str) -> None:
         )
 
 
-def _check_size(nbytes: int, source: Source) -> None:
-    if nbytes > max(limits.DECOMPRESSED_BYTES, source.size):
-        raise Error(
-            f"it expands to more than the limit of {limits.DECOMPRESSED_BYTES:,} bytes; "
-            "save fewer variables in it"
-        )
-
-
-def _older(file: IO[bytes], header: bytes, source: Source) -> Iterator[Tensor]:
+def _older(file: IO[bytes], header: bytes) -> Iterator[Tensor]:
     io = require("scipy.io", "scipy")
-    if 0 not in header[:4]:  # as in version 4, which has no compression
-        _check_elements(file, ">" if header[126:] == b"MI" else "<", source)
-    for _, shape, kind in io.whosmat(file):
-        if kind in ("cell", "struct"):
-            check_count(prod(shape))
+    file.seek(0)
+    # Version 4 has a zero among its first bytes, and has neither compression nor nesting.
+    file = BytesIO(file.read()) if 0 in header[:4] else expanded(file.read())
     # MATLAB stores whole doubles as small integers. SciPy can give them their class back, but
     # drops imaginary parts as it does so, with a warning.
     with warnings.catch_warnings(record=True) as warned:
@@ -85,21 +73,6 @@ def _older(file: IO[bytes], header: bytes, source: Source) -> Iterator[Tensor]:
     for name, variable in classed.items():
         if not name.startswith("__"):
             yield from _variable(name, variable, stored[name])
-
-
-def _check_elements(file: IO[bytes], order: str, source: Source) -> None:
-    """Add up the sizes that the variables claim, before SciPy expands them."""
-    at, total, count = _HEADER_BYTES, 0, 0
-    while at < source.size:
-        file.seek(at)
-        kind, size = struct.unpack(f"{order}II", file.read(8))
-        source.span(at + 8, size)
-        at += 8 + size
-        if kind == _COMPRESSED:
-            tag = zlib_ng.decompressobj().decompress(file.read(min(size, 4096)), 8)
-            _, size = struct.unpack(f"{order}II", tag)
-        _check_size(total := total + size, source)
-        check_count(count := count + 1)
 
 
 def _variable(name: str, classed: Any, stored: Any) -> Iterator[Tensor]:
@@ -162,7 +135,8 @@ class _Version73:
             yield refused(name, "stored in another file; copy it into this one")
         else:
             self._nbytes += node.nbytes
-            _check_size(self._nbytes, self._source)
+            if self._nbytes > max(limits.DECOMPRESSED_BYTES, self._source.size):
+                raise Error(TOO_LARGE.format(limits.DECOMPRESSED_BYTES))
             yield from self._dataset(name, node, kind)
 
     def _dataset(self, name: str, node: Any, kind: str) -> Iterator[Tensor]:

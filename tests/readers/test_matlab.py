@@ -4,7 +4,8 @@ import pytest
 from scipy import io, sparse
 
 from paramgen import limits
-from tests.support.reading import assert_same, error_of, load, read
+from paramgen.errors import Error
+from tests.support.reading import assert_same, error_of, load, mutants, read
 
 M = np.arange(6.0).reshape(2, 3)
 CUBE = np.arange(24, dtype="i2").reshape(2, 3, 4)
@@ -58,3 +59,16 @@ def test_a_file_that_expands_past_the_limit_or_is_cut_is_refused(tmp_path, monke
     assert "truncated" in error_of(tmp_path / "cut.mat")
     monkeypatch.setattr(limits, "DECOMPRESSED_BYTES", 9999)
     assert "limit of 9,999 bytes" in error_of(tmp_path / "m.mat")
+
+
+def test_a_damaged_file_never_crashes_scipy(tmp_path):
+    io.savemat(tmp_path / "m.mat", {"m": M, "s": {"a": CUBE, "t": "hi"}})
+    outcomes = set()
+    for mutant in mutants((tmp_path / "m.mat").read_bytes(), 500):
+        (tmp_path / "m.mat").write_bytes(mutant)
+        try:
+            load(tmp_path / "m.mat")
+            outcomes.add("read")
+        except Error:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

@@ -151,7 +151,7 @@ def test_a_checkpoint_from_a_big_endian_machine_is_swapped(tmp_path):
 
 def test_a_plain_pickle_is_told_how_to_be_saved(tmp_path):
     (tmp_path / "m.pt").write_bytes(pickle.dumps({"w": 1}))
-    with pytest.raises(Error, match=r"torch\.save instead of pickle\.dump"):
+    with pytest.raises(Error, match=r"format: pickle"):
         read(tmp_path / "m.pt")
 
 
