@@ -59,6 +59,7 @@ class Table:
             self._items(initializer) if isinstance(initializer, c_ast.InitList) else [initializer]
         )
         self._is_flat = not any(map(_has_braces, items))
+        self._is_plain_list = self._is_flat and all(map(_is_plain_number, items))
         self._scalars = scalars_of(type)
         self._is_guessed = any(scalar.dtype is None for scalar in self._scalars)
         if self._is_guessed:
@@ -228,7 +229,9 @@ class Table:
         values = np.zeros(self._count, self._dtype.numpy if self._dtype else object)
         for offset, count, numbers in self._writes:
             values[offset : offset + count] = numbers
-        shape = shape_of(self.type)
+        # Release 0.1.0 gave such a list one axis, and the shape is part of a pack's schema.
+        keeps_one_axis = wanted and self._is_plain_list and self._written == self._count
+        shape = (self._count,) if keeps_one_axis else shape_of(self.type)
         if self._dtype is None:
             tensor = from_numbers(name, values.tolist(), shape)
         else:
@@ -249,6 +252,11 @@ class Table:
 
 def _has_braces(item: Any) -> bool:
     return isinstance(item, c_ast.InitList) or (isinstance(item, np.ndarray) and item.ndim > 1)
+
+
+def _is_plain_number(item: Any) -> bool:
+    item = item.expr if isinstance(item, c_ast.UnaryOp) else item
+    return isinstance(item, np.ndarray | c_ast.Constant) and not _is_string(item)
 
 
 def _is_string(item: Any) -> bool:

@@ -24,7 +24,7 @@ _SPLICE = re.compile(r"\\[ \t]*\n([^\s\\]*)")
 _QUOTED = r""""[^"\\\n]*(?:\\.?[^"\\\n]*)*"?|'(?:\\.[^'\\\n]{,9}|[^'\\\n]{1,4})\'"""
 _COMMENT = re.compile(rf"{_QUOTED}|//.*|/\*(?s:.*?)(?P<end>\*/|\Z)")
 _TOKEN = re.compile(
-    rf"""(?P<{SPACE}>\n|[^\S\n]+) | (?P<{WORD}>[A-Za-z_$][\w$]*) | (?P<{STRING}>(?="){_QUOTED})
+    rf"""(?P<{SPACE}>\n|[^\S\n]+) | (?P<{WORD}>[A-Za-z_$][\w$]*) | (?P<{STRING}>(?=")(?:{_QUOTED}))
       | (?P<CPP_DPOUND>\#\#) | \.?\d(?:[eEpP][-+]|[\w.]|'\w)* | {_QUOTED}
       | \.\.\. | :: | << | >> | && | \|\| | [<>=!]= | \+\+ | -- | -> | .""",
     re.VERBOSE | re.ASCII,

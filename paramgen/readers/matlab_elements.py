@@ -33,17 +33,27 @@ def expanded(content: bytes) -> io.BytesIO:
     is_packed = False
     for kind, body in checker.elements(memoryview(content)[HEADER_BYTES:], padded=False):
         if kind == _COMPRESSED:
-            is_packed, inflater = True, zlib_ng.decompressobj()
-            kind, size = struct.unpack(f"{checker.order}II", inflater.decompress(body[:4096], 8))
-            if (left := left - size) < 0:
-                raise Error(TOO_LARGE.format(limits.DECOMPRESSED_BYTES))
-            inflater = zlib_ng.decompressobj()
-            body = memoryview(inflater.decompress(body, size + 16))[8:]
-            if not inflater.eof:
-                raise Error(_DAMAGED)
+            kind, body = _inflated(body, checker.order, left)
+            is_packed, left = True, left - len(body)
         checker.matrix(kind, body, 0)
         parts += struct.pack(f"{checker.order}II", kind, len(body)), body
     return io.BytesIO(b"".join(parts) if is_packed else content)
+
+
+def _inflated(packed: memoryview, order: str, most_bytes: int) -> tuple[int, memoryview]:
+    """The type and the body of the element inside a compressed one."""
+    inflater = zlib_ng.decompressobj()
+    try:
+        tag = zlib_ng.decompressobj().decompress(packed[:4096], 8)
+        kind, size = struct.unpack(f"{order}II", tag)
+        if size > most_bytes:
+            raise Error(TOO_LARGE.format(limits.DECOMPRESSED_BYTES))
+        content = inflater.decompress(packed, size + 16)
+    except zlib_ng.error:  # type: ignore[misc]  # its stub is wrong
+        raise Error(_DAMAGED) from None
+    if not inflater.eof:
+        raise Error(_DAMAGED)
+    return kind, memoryview(content)[8:]
 
 
 class _Checker:

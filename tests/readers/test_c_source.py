@@ -167,6 +167,11 @@ def test_lists_in_macros_and_unknown_types_are_untyped():
     assert {n: a.tolist() for n, a in load("t.h").items()} == {"b": [7, 8], "M": [[1, 2], [3, 4.5]]}
 
 
+def test_a_plain_list_under_a_dtype_keeps_the_one_axis_of_released_schemas():
+    assert only(source("int t[2][2] = {1, -2, 3, 4};")).shape == (2, 2)
+    assert only("t.h", dtype=DTYPES["int8"]).shape == (4,)
+
+
 def test_an_earlier_declaration_gives_the_size():
     assert only(source("extern int t[3];\nint t[] = {1};")).tolist() == [1, 0, 0]
 
