@@ -226,13 +226,24 @@ class _Reader:
         self._scope.arrays[name] = table.type
         return table
 
+    def _undecorated(self, statement: Tokens) -> Tokens:
+        """A statement without the attributes and unknown words before its `=`."""
+        pieces = outer(statement)
+        equals = next((n for n, piece in enumerate(pieces) if piece[0].value == "="), 0)
+        head = [
+            piece
+            for piece in pieces[:equals]
+            if piece[0].value in ("[", "{", *KEYWORDS) or self._scope.is_type(piece[0].value)
+        ]
+        return [token for piece in head + pieces[equals:] for token in piece]
+
     def _check_certain(self, statement: Tokens) -> None:
         """Refuse what a missing header could have changed, by way of an `#if`."""
         preprocessor = self._preprocessor
         if not preprocessor.doubts:
             return
         first, last = statement[0], statement[-1]
-        names = {name for token in statement for name in token.expanded_from}
+        names = {name for token in self._undecorated(statement) for name in token.expanded_from}
         places = [place for name in names for place in preprocessor.definitions.get(name, ())]
         for each in preprocessor.doubts:
             start, *others, end = each.lines

@@ -30,6 +30,7 @@ PREDEFINED = _ranges(INT8=8, INT16=16, INT32=32, INT64=64) | {
     "UINT64_C(x)": "x##ULL",
     "SIZE_MAX": "UINT32_MAX",
     "__STDC__": "1",
+    "__GNUC__": "12",  # many headers stop at an #error if they know no compiler
     "__has_include": "__has_include",
 }
 _MATH = {"PI": math.pi, "PI_2": math.pi / 2, "PI_4": math.pi / 4, "1_PI": 1 / math.pi}

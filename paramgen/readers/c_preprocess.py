@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -161,8 +162,9 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                     f"this overrules the {name} of `defines`; put `#ifndef {name}` around it",
                     self._at,
                 )
-            if self._open and self._open[-1].unknown == [name] and len(tokens) == 1:
-                self._open[-1].doubt = ""  # an include guard
+            is_guard = len(tokens) == 1 or re.search(r"_(H|HPP|INCLUDED)_*\Z", name)
+            if is_guard and self._open and self._open[-1].unknown == [name]:
+                self._open[-1].doubt = ""
         super().define(tokens)
 
     def include(self, tokens: list[Token], _: object) -> Iterator[Token]:

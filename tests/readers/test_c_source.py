@@ -108,6 +108,8 @@ def test_values_are_a_real_compiler_s(extra):
         "short f(int i) { int x = 0; b[i] = 1; static const short g[] = {1, 2}; return g[i]; }",
         "struct S { void f() {} static constexpr short g[] = {1, 2}; };",
         "struct s *f(void) { return 0; }\nshort g[] = {1, 2};",
+        '#include "x.h"\n#if ESP\n#define A\n#else\n#define A ROM\n#endif\nshort g[] A = {1, 2};',
+        '#include "x.h"\n#ifndef G_H\n#define G_H 1\n#define N 2\nshort g[N] = {1, 2};\n#endif',
         "short *p, x = 3, g[] = {1, 2}, buffer[9];",
     ],
 )
