@@ -56,7 +56,10 @@ def tensors(root: Any, interpret: Interpret, file: str) -> list[Tensor]:
             del closed[id(node)]
 
     if isinstance(root, _CONTAINERS):
-        visit(root, "", 0)
+        try:
+            visit(root, "", 0)
+        except (TypeError, AttributeError):  # a pickle can put anything in any place
+            raise Error("a tensor in its pickle is damaged; copy or save it again") from None
     return found
 
 

@@ -26,3 +26,9 @@ def test_later_pickles_are_read_and_a_sparse_matrix_is_not_taken_for_its_parts(t
 def test_a_pickle_without_arrays_says_what_to_save(tmp_path):
     (tmp_path / "w.pkl").write_bytes(pickle.dumps([1.5]))
     assert "no numpy arrays" in error_of(tmp_path / "w.pkl")
+
+
+def test_an_array_whose_shape_is_no_tuple_is_damaged(tmp_path):
+    content = pickle.dumps(A, 4).replace(b"K\x02K\x03\x86", b"K\x02K\x030")
+    (tmp_path / "w.pkl").write_bytes(content)
+    assert "damaged" in error_of(tmp_path / "w.pkl")
