@@ -66,7 +66,7 @@ def _placed(at: Location) -> Iterator[None]:
 def _read(
     entry: Entry, overrides: Overrides, inputs: Inputs, files: dict[object, Contents]
 ) -> _Read:
-    source = Source.find(entry.file, inputs) if entry.file else None
+    source = Source.find(entry.file, inputs)._replace(reading=entry.reading) if entry.file else None
     format = _format(entry, source) if source else ""
 
     def read() -> Contents:

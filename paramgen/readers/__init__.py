@@ -33,7 +33,7 @@ _TORCH = (  # the legacy format's magic number, or the first member of an archiv
 )
 _INDEX = rb'\{.{,200}"weight_map": *\{'
 
-_TEXT_KEYS = "columns header decimal radix cells dtype"
+_TEXT_KEYS = "columns header decimal radix cells dtype quantizes"
 
 FORMATS = {
     "npy": Format(".npy", "npy:read", signature=rb"\x93NUMPY"),

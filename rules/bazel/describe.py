@@ -13,6 +13,7 @@ from paramgen.emitters.description import description
 LIBRARIES = (
     *("numpy", "PyYAML", "zlib-ng", "pyelftools"),
     *("onnx", "protobuf", "tflite", "flatbuffers", "h5py", "gguf", "Pillow"),
+    *("openpyxl", "scipy", "pcpp", "pycparser"),
 )
 
 
