@@ -1,0 +1,11 @@
+"""From a model file to the calls and constants of a C function. `compiler` is the entry point.
+
+Each stage gives frozen records to the next:
+
+    tflite      reads a file into a `graph.Graph`, and changes nothing.
+    simplify    works out every shape, and folds what is constant.
+    lowering    turns each operator into `program.Call`s of the C functions in `kernels`.
+    arena       gives each buffer its offset.
+
+`operators` is the table of all that can run. The emitters print the resulting `program.Program`.
+"""

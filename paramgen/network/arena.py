@@ -1,0 +1,122 @@
+"""Gives buffers offsets, so that two that are alive at the same time never overlap.
+
+No arena is smaller than the peak of the live bytes. The planner takes that as the size, and
+searches for a way to fit: it places buffers in the order of their births, each at one end of a
+gap, and goes back when one does not fit. The effort is bounded in proportion to the number of
+buffers, and only when it runs out does the arena grow.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+Gaps = tuple[tuple[int, int], ...]  # the start and end of each free range, in order
+
+_TRIES_PER_BUFFER = 40
+_TRIES_BESIDES = 2_000
+_GROWTH = (0, 1 / 64, 1 / 16, 1 / 4)
+
+
+class Request(NamedTuple):
+    nbytes: int  # a multiple of the alignment
+    first: int  # the first and the last step at which it is alive
+    last: int
+
+
+def peak(requests: Sequence[Request]) -> int:
+    """The most bytes that are alive at one step."""
+    changes: Counter[int] = Counter()
+    for nbytes, first, last in requests:
+        changes[first] += nbytes
+        changes[last + 1] -= nbytes
+    return max(accumulate(changes[step] for step in sorted(changes)), default=0)
+
+
+def plan(requests: Sequence[Request], align: int) -> list[int]:
+    """An offset for each request."""
+    least = peak(requests)
+    # Time can as well run backwards, and some graphs are much easier that way.
+    backwards = [Request(nbytes, -last, -first) for nbytes, first, last in requests]
+    for growth in _GROWTH:
+        for problem in requests, backwards:
+            offsets = _search(problem, least + int(least * growth) // align * align, True)
+            if offsets is not None:
+                return offsets
+    offsets = _search(requests, sum(request.nbytes for request in requests), False)
+    assert offsets is not None, "there is room for all the buffers side by side"
+    return offsets
+
+
+class _Choice(NamedTuple):
+    """The state of the search just before one buffer is placed."""
+
+    gaps: Gaps
+    layout: int  # a hash of the live buffers and their offsets
+    untried: list[int]  # offsets, with the most promising last
+
+
+def _search(requests: Sequence[Request], capacity: int, uses_both_ends: bool) -> list[int] | None:
+    order = sorted(
+        (index for index, request in enumerate(requests) if request.nbytes),
+        key=lambda index: (requests[index].first, -requests[index].last, -requests[index].nbytes),
+    )
+    births = [requests[index].first for index in order]
+    dying: list[list[int]] = [[] for _ in range(len(order) + 1)]  # just before each is placed
+    for index in order:
+        dying[bisect_left(births, requests[index].last + 1)].append(index)
+
+    offsets = [0] * len(requests)
+    seen: set[tuple[int, int]] = set()  # To reach a state again is to know that it fails.
+    path: list[_Choice] = []
+    gaps: Gaps = ((0, capacity),)
+    layout = 0
+    for _ in range(_TRIES_PER_BUFFER * len(order) + _TRIES_BESIDES):
+        depth = len(path)
+        if depth == len(order):
+            return offsets
+        for index in dying[depth]:
+            gaps = _freed(gaps, offsets[index], offsets[index] + requests[index].nbytes)
+            layout ^= hash((index, offsets[index]))
+        if (depth, layout) not in seen:
+            seen.add((depth, layout))
+            untried = _candidates(gaps, requests[order[depth]].nbytes, capacity, uses_both_ends)
+            path.append(_Choice(gaps, layout, untried))
+        while path and not path[-1].untried:
+            path.pop()
+        if not path:
+            break
+        choice, index = path[-1], order[len(path) - 1]
+        offsets[index] = start = choice.untried.pop()
+        gaps = _taken(choice.gaps, start, start + requests[index].nbytes)
+        layout = choice.layout ^ hash((index, start))
+    return None
+
+
+def _candidates(gaps: Gaps, nbytes: int, capacity: int, uses_both_ends: bool) -> list[int]:
+    """A buffer near an end of the arena leaves the most room in one piece."""
+    fitting = [(start, end) for start, end in gaps if end - start >= nbytes]
+    if not uses_both_ends:
+        return [fitting[0][0]]
+    starts = {offset for start, end in fitting for offset in (start, end - nbytes)}
+    return sorted(starts, key=lambda at: (min(at, capacity - nbytes - at), at), reverse=True)
+
+
+def _taken(gaps: Gaps, start: int, end: int) -> Gaps:
+    at = bisect_left(gaps, (start + 1, 0)) - 1
+    rest = (gap for gap in ((gaps[at][0], start), (end, gaps[at][1])) if gap[0] < gap[1])
+    return (*gaps[:at], *rest, *gaps[at + 1 :])
+
+
+def _freed(gaps: Gaps, start: int, end: int) -> Gaps:
+    before = after = bisect_left(gaps, (start, 0))
+    if before and gaps[before - 1][1] == start:
+        before -= 1
+        start = gaps[before][0]
+    if after < len(gaps) and gaps[after][0] == end:
+        end = gaps[after][1]
+        after += 1
+    return (*gaps[:before], (start, end), *gaps[after:])

@@ -1,0 +1,103 @@
+/* A matrix of weights times a column of activations: the core of convolution, dense and recurrent
+ * layers. lowering/matrix.py lays out its constants. */
+#ifndef PG_MATRIX_H
+#define PG_MATRIX_H
+
+#include "fixed_point.h"
+
+/* How a product differs from int8 throughout with 32-bit sums. */
+enum { PG_PLAIN = 0, PG_INPUT16 = 1, PG_WEIGHTS4 = 2, PG_OUTPUT16 = 4, PG_SUMS64 = 8 };
+
+typedef struct {
+    pg_place weights; /* rows x depth */
+    pg_place biases;  /* one for each row, as wide as the sums */
+    pg_place numbers; /* a pg_matrix_numbers, and then the int32 multipliers */
+    pg_place shifts;  /* an int8 for each multiplier */
+    pg_size rows, depth;
+    pg_size factor_step; /* 1 if each row has its own multiplier, and 0 if they share one */
+} pg_matrix;
+
+typedef struct {
+    int32_t input_zero, weight_zero;
+    pg_range output;
+} pg_matrix_numbers;
+
+/* A matrix whose constants have been found in memory. */
+typedef struct {
+    const int8_t *weights, *shifts;
+    const void *biases;
+    const int32_t *multipliers;
+    const pg_range *output;
+    int32_t input_zero, weight_zero, depth, factor_step;
+} pg_weights;
+
+PG_HELPER void pg_find_weights(pg_weights *found, const pg_matrix *matrix, pg_memory memory)
+{
+    const pg_matrix_numbers *numbers = (const pg_matrix_numbers *)pg_read(memory, matrix->numbers);
+    found->weights = (const int8_t *)pg_read(memory, matrix->weights);
+    found->shifts = (const int8_t *)pg_read(memory, matrix->shifts);
+    found->biases = pg_read(memory, matrix->biases);
+    found->multipliers = (const int32_t *)(const void *)(numbers + 1);
+    found->output = &numbers->output;
+    found->input_zero = (int8_t)numbers->input_zero;
+    found->weight_zero = (int8_t)numbers->weight_zero;
+    found->depth = matrix->depth;
+    found->factor_step = matrix->factor_step;
+}
+
+PG_INLINE pg_type pg_input_type(int form) { return form & PG_INPUT16 ? PG_INT16 : PG_INT8; }
+PG_INLINE pg_type pg_output_type(int form) { return form & PG_OUTPUT16 ? PG_INT16 : PG_INT8; }
+PG_INLINE int32_t pg_input_bytes(int form) { return form & PG_INPUT16 ? 2 : 1; }
+PG_INLINE int32_t pg_output_bytes(int form) { return form & PG_OUTPUT16 ? 2 : 1; }
+
+PG_INLINE int32_t pg_weight(const int8_t *weights, int32_t index, int form)
+{
+    if (!(form & PG_WEIGHTS4)) return weights[index];
+    return (int8_t)((uint8_t)weights[index >> 1] << (index & 1 ? 0 : 4)) >> 4;
+}
+
+/* Adds a row's bias to its sum, and gives the output element. Without PG_SUMS64, only the sum's
+ * low 32 bits count. */
+PG_INLINE int32_t pg_finish_row(const pg_weights *matrix, int32_t row, uint64_t sum, int form)
+{
+    const int32_t multiplier = matrix->multipliers[row * matrix->factor_step];
+    const int32_t shift = matrix->shifts[row * matrix->factor_step];
+    int32_t scaled;
+    if (form & PG_SUMS64) {
+        scaled = pg_scale_wide(sum + ((const uint64_t *)matrix->biases)[row], multiplier, shift);
+    } else {
+        const int32_t bias = ((const int32_t *)matrix->biases)[row];
+        scaled = pg_scale(pg_plus((int32_t)sum, bias), multiplier, shift);
+    }
+    return pg_to_range(scaled, matrix->output);
+}
+
+/* One row times the column, with both zero points taken off. */
+PG_INLINE uint64_t pg_dot(const pg_weights *matrix, int32_t row, const void *column, int form)
+{
+    const int32_t depth = matrix->depth, input_zero = matrix->input_zero;
+    uint64_t sum = 0;
+    if (!(form & ~PG_OUTPUT16) && matrix->weight_zero == 0) {
+        const int8_t *weights = matrix->weights + row * depth, *inputs = (const int8_t *)column;
+        uint32_t narrow = 0;
+        for (int32_t i = 0; i < depth; i++) narrow += (uint32_t)(weights[i] * (inputs[i] - input_zero));
+        return narrow;
+    }
+    for (int32_t i = 0; i < depth; i++) {
+        const int32_t weight = pg_weight(matrix->weights, row * depth + i, form) - matrix->weight_zero;
+        sum += (uint64_t)(int64_t)(weight * (pg_load(column, i, pg_input_type(form)) - input_zero));
+    }
+    return sum;
+}
+
+/* Writes output[row] for each row from `first` up to `end`. */
+PG_HELPER void pg_multiply(const pg_weights *matrix, int32_t first, int32_t end, const void *column,
+                           void *output, int form)
+{
+    for (int32_t row = first; row < end; row++) {
+        const uint64_t sum = pg_dot(matrix, row, column, form);
+        pg_store(output, row, pg_output_type(form), pg_finish_row(matrix, row, sum, form));
+    }
+}
+
+#endif /* PG_MATRIX_H */

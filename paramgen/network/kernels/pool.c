@@ -1,0 +1,41 @@
+/* Pooling: the maximum under a window, or with PG_ADD the mean. Padding does not count. */
+#include "fixed_point.h"
+#include "window.h"
+
+typedef struct {
+    pg_place input, output;
+    pg_place range; /* a pg_range, whose zero point the elements already have */
+    pg_window window;
+} pg_pool_layer;
+
+PG_KERNEL void pg_pool(const pg_pool_layer *layer, pg_memory memory, pg_operation operation,
+                       pg_type type)
+{
+    const pg_window *window = &layer->window;
+    const pg_range *range = (const pg_range *)pg_read(memory, layer->range);
+    const void *input = pg_read(memory, layer->input);
+    void *output = pg_write(memory, layer->output);
+    int32_t written = 0;
+
+    for (int32_t batch = 0; batch < window->batches; batch++)
+    for (int32_t out_y = 0; out_y < window->y.output; out_y++)
+    for (int32_t out_x = 0; out_x < window->x.output; out_x++) {
+        const pg_taps down = pg_taps_inside(&window->y, out_y);
+        const pg_taps across = pg_taps_inside(&window->x, out_x);
+        const int32_t count = pg_max((down.end - down.first) * (across.end - across.first), 1);
+        for (int32_t channel = 0; channel < window->channels; channel++) {
+            int32_t result = operation == PG_MAXIMUM ? INT32_MIN : 0;
+            for (int32_t tap_y = down.first; tap_y < down.end; tap_y++)
+            for (int32_t tap_x = across.first; tap_x < across.end; tap_x++) {
+                const int32_t y = pg_tap(&window->y, out_y, tap_y);
+                const int32_t x = pg_tap(&window->x, out_x, tap_x);
+                const int32_t value = pg_load(input, pg_pixel(window, batch, y, x) + channel, type);
+                result = operation == PG_MAXIMUM ? pg_max(result, value) : pg_plus(result, value);
+            }
+            if (operation != PG_MAXIMUM) {
+                result = pg_plus(result, result > 0 ? count / 2 : -(count / 2)) / count;
+            }
+            pg_store(output, written++, type, pg_clamp(result, range->least, range->most));
+        }
+    }
+}

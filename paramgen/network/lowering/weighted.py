@@ -1,0 +1,162 @@
+"""Convolutions, dense layers and matrix products."""
+
+from __future__ import annotations
+
+from paramgen.errors import Error
+from paramgen.network import shapes
+from paramgen.network.graph import Operator, Value
+from paramgen.network.lowering.builder import Builder
+from paramgen.network.lowering.matrix import Form, channel_ratios, dense_ratio, form_of, matrix
+from paramgen.network.lowering.operands import element_type, factor, output_range, walk, window
+from paramgen.network.moves import View
+from paramgen.network.program import Field
+
+
+def _form(operator: Operator) -> Form:
+    """The bias's type, or else an option, says how wide the sums are."""
+    bias = operator.optional(2)
+    int32_sums = bias.type == "int32" if bias else operator.settings.int32_sums
+    return form_of(operator.input(0), operator.input(1), operator.output, int32_sums)
+
+
+def _filters(
+    builder: Builder,
+    operator: Operator,
+    form: Form,
+    source: Value,
+    bias: Value | None,
+    axis: int = 0,
+) -> Field:
+    weights, result = operator.input(1), operator.output
+    ratios = channel_ratios(source, weights, result.scale, axis)
+    limits = output_range(result, operator.settings.activation)
+    return matrix(builder, form, source, weights, bias, ratios, limits, axis)
+
+
+def convolution(builder: Builder, operator: Operator) -> None:
+    source, weights, result, form = (
+        operator.input(0),
+        operator.input(1),
+        operator.output,
+        _form(operator),
+    )
+    down, across = shapes.slides(operator, source.shape, weights.shape[1:3])
+    depth, groups = weights.size // weights.shape[0], source.shape[3] // weights.shape[3]
+    builder.multiply_adds = result.size * depth
+    filters = _filters(builder, operator, form, source, operator.optional(2))
+    ends: dict[str, Field] = {"input": builder.read(source), "output": builder.write(result)}
+    is_pointwise = all(s.taps == s.stride == 1 and s.input == s.output for s in (down, across))
+    if is_pointwise and groups == 1:  # Each pixel is a column as it stands.
+        builder.call("dense", str(form), **ends, matrix=filters, columns=source.size // depth)
+        return
+    builder.call(
+        "convolution",
+        str(form),
+        **ends,
+        patch=builder.scratch(source.dtype.nbytes(depth)),
+        matrix=filters,
+        window=window(source.shape, down, across),
+        groups=groups,
+    )
+
+
+def depthwise(builder: Builder, operator: Operator) -> None:
+    source, weights, result = operator.input(0), operator.input(1), operator.output
+    form = form_of(source, weights, result)
+    down, across = shapes.slides(operator, source.shape, weights.shape[1:3])
+    builder.multiply_adds = result.size * down.taps * across.taps
+    builder.call(
+        "depthwise",
+        str(form),
+        input=builder.read(source),
+        output=builder.write(result),
+        matrix=_filters(builder, operator, form, source, operator.optional(2), axis=3),
+        window=window(source.shape, down, across),
+    )
+
+
+def transposed_convolution(builder: Builder, operator: Operator) -> None:
+    weights, source, result = operator.input(1), operator.input(2), operator.output
+    form = form_of(source, weights, result)
+    # The padding is that of the convolution that leads from the output back to the input.
+    down, across = (
+        slide._replace(input=size, output=slide.input)
+        for slide, size in zip(
+            shapes.slides(operator, shapes.ranked(result, 4), weights.shape[1:3]),
+            source.shape[1:3],
+            strict=True,
+        )
+    )
+    builder.multiply_adds = source.size * weights.size // source.shape[3]
+    builder.call(
+        "transposed_convolution",
+        str(form),
+        input=builder.read(source),
+        output=builder.write(result),
+        patch=builder.scratch(source.dtype.nbytes(weights.size // weights.shape[0])),
+        matrix=_filters(builder, operator, form, source, operator.optional(3)),
+        window=window(source.shape, down, across),
+    )
+
+
+def dense(builder: Builder, operator: Operator) -> None:
+    source, weights, result = operator.input(0), operator.input(1), operator.output
+    bias, depth = operator.optional(2), weights.shape[1]
+    if operator.settings.shuffled:
+        raise Error("its weights are shuffled for another runtime; export it with plain weights")
+    if not weights.constant and not bias:
+        rows = View.whole((source.size // depth, depth))
+        _product(builder, operator, rows, View.whole(weights.shape).transposed((1, 0)))
+        return
+    form = _form(operator)
+    if weights.is_quantized:
+        ratios = [dense_ratio(source, weights, result.scale)]
+        limits = output_range(result, operator.settings.activation)
+        rows_of_weights: Field = matrix(builder, form, source, weights, bias, ratios, limits)
+    else:
+        rows_of_weights = _filters(builder, operator, form, source, bias)
+    builder.multiply_adds = result.size * depth
+    builder.call(
+        "dense",
+        str(form),
+        input=builder.read(source),
+        output=builder.write(result),
+        matrix=rows_of_weights,
+        columns=source.size // depth,
+    )
+
+
+def matrix_product(builder: Builder, operator: Operator) -> None:
+    views = []
+    for position, transposed in enumerate(operator.settings.transposed):
+        view = View.whole(operator.input(position).shape)
+        order = (*range(len(view.shape) - 2), -1, -2)
+        views.append(view.transposed(order) if transposed else view)
+    _product(builder, operator, *views)
+
+
+def _product(builder: Builder, operator: Operator, left: View, right: View) -> None:
+    """The product of two operands, neither of which need be constant."""
+    first, second, result = operator.input(0), operator.input(1), operator.output
+    type = element_type(first, second, result)
+    (rows, depth), columns = left.shape[-2:], right.shape[-1]
+    batches = result.shape[:-2] if max(len(left.shape), len(right.shape)) > 2 else ()
+    shape = (*batches, rows, columns)
+    along_rows = View((*left.shape[:-1], 1), left.steps).stretched(shape)
+    along_columns = View((*right.shape[:-2], 1, columns), right.steps).stretched(shape)
+    builder.multiply_adds = result.size * depth
+    builder.call(
+        "product",
+        type,
+        first=builder.read(first),
+        second=builder.read(second),
+        output=builder.write(result),
+        numbers=builder.numbers(
+            first.zero_point,
+            second.zero_point,
+            factor(dense_ratio(first, second, result.scale)),
+            output_range(result, operator.settings.activation),
+        ),
+        outputs=walk(shape, along_rows.steps, along_columns.steps),
+        terms={"count": depth, "first": left.steps[-1], "second": right.steps[-2]},
+    )
