@@ -57,7 +57,7 @@ OPERATORS: dict[str, Computation | Move | Access] = {
     "RESIZE_NEAREST_NEIGHBOR": Computation(shapes.resize, images.resize_nearest),
     "RESIZE_BILINEAR": Computation(shapes.resize, images.resize_bilinear),
     "ADD": Computation(shapes.broadcast, arithmetic.add),
-    "SUB": Computation(shapes.broadcast, arithmetic.subtract),
+    "SUB": Computation(shapes.broadcast, arithmetic.add),
     "MUL": Computation(shapes.broadcast, arithmetic.multiply),
     "SQUARED_DIFFERENCE": Computation(shapes.broadcast, arithmetic.squared_difference),
     "MAXIMUM": Computation(shapes.broadcast, arithmetic.extreme),

@@ -55,8 +55,9 @@ def slides(operator: Operator, image: Shape, window: Iterable[int]) -> tuple[Sli
         before, after = settings.padding_before[axis], settings.padding_after[axis]
         expect(min(taps, stride, dilation) > 0 and min(before, after) >= 0, operator)
         reach = (taps - 1) * dilation + 1
-        if max(reach, stride, dilation, before, after) >= limits.WINDOW:
-            raise Error(f"its window or stride is over the limit of {limits.WINDOW - 1:,}")
+        longest = max(reach, stride, dilation, before, after)
+        if longest >= limits.WINDOW or longest * image[3] >= limits.BYTES:
+            raise Error(f"its window or stride of {longest:,} is over the limit; make it smaller")
         if settings.same_padding:
             output = -(-size // stride)
             before = max((output - 1) * stride + reach - size, 0) // 2

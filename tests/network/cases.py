@@ -111,8 +111,9 @@ def matrix_product(w):
     )
 
 
-def lstm(w):
-    type, (depth, units), outer, by_time = _type(w), w.shape(2, 10), w.shape(2, 3), w.choose(0, 1)
+def lstm(w, outer=None):
+    type, (depth, units), by_time = _type(w), w.shape(2, 10), w.choose(0, 1)
+    outer = outer or w.shape(2, 3)
     source, result = (
         w.input(type, (*outer, depth), 0.03),
         w.activation(type, (*outer, units), 0.008),
@@ -237,7 +238,8 @@ def conversion(w):
     pairs = (
         "int8 int8,int8 uint8,uint8 int8,int8 int16,int16 int8,int16 int16,int8 int32,int16 int32"
     )
-    pairs += ",int32 int8,int32 int16,float32 int8,float32 int16,int8 float32,int16 float32,uint8 float32"
+    pairs += ",int32 int8,int32 int16,float32 int8,float32 int16"
+    pairs += ",int8 float32,int16 float32,uint8 float32"
     source, result = w.choose(*pairs.split(",")).split()
     kind = "DEQUANTIZE" if result == "float32" else "QUANTIZE"
     _unary(w, kind, source, lambda about: w.activation(result, (2, 300), about))
@@ -431,7 +433,8 @@ def batches(w):
     """The pair of layers that converters put around a dilated convolution."""
     (count, depth), sides, sizes = w.shape(2, 2), w.shape(2, 3), np.add(w.shape(2, 3), 2)
     margins = [[w.between(0, 1), w.between(0, 1)] for _ in sides]
-    source = w.input("int8", (count, *(sizes * sides - np.sum(margins, 1)), depth))
+    # The reference pads with whatever its memory holds, which is 0, in place of the zero point.
+    source = w.as_input(w.tensor("int8", (count, *(sizes * sides - np.sum(margins, 1)), depth), 1))
     many = w.like(source, (count * prod(sides), *sizes, depth))
     w.layer("SPACE_TO_BATCH_ND", [source, w.integers(sides), w.integers(margins)], many)
     crops = [[w.between(0, 1), w.between(0, 1)] for _ in sides]
@@ -454,7 +457,7 @@ def broadcast(w):
 
 
 def stream(w):
-    """A variable that holds the last few inputs. The start-up code gives some their first values."""
+    """A variable that holds the last few inputs. Start-up code gives some a first value."""
     length, depth, main = w.between(1, 4), w.between(1, 5), w.graph
     name = {"table": "VarHandle", "sharedName": f"v{len(main.operators)}", "container": ""}
     source = w.input("int8", (1, 1, depth))

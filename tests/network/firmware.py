@@ -1,5 +1,6 @@
 """From a model file to a linked, running program."""
 
+import re
 import shlex
 from math import prod
 from typing import NamedTuple
@@ -90,7 +91,7 @@ def link_and_run(folder, main, target="host", sources="m.c m_data.o"):
     run(f"{platform.cc} {STRICT} -c {shlex.join(own)}", folder)
     objects = sources.replace(".c", ".o")
     run(f"{platform.cc} -O0 -Wall -Werror main.c {objects} {platform.link} -o image.exe", folder)
-    return platform.execute(folder / "image.exe")
+    return re.sub(r"qemu\S+: warning: .*\n", "", platform.execute(folder / "image.exe"))
 
 
 MAIN = """
@@ -186,7 +187,7 @@ def check_exact(path, folder, target="host", runs=3):
                 differ = want.ravel() != have.ravel()
                 shown = f"{have.ravel()[differ][:4]} for {want.ravel()[differ][:4]}"
                 wrong.append(
-                    f"run {number}, layer {at} ({kind} {want.dtype}): {differ.sum()} of {want.size}, {shown}"
+                    f"run {number}, layer {at} ({kind}): {differ.sum()} of {want.size}, {shown}"
                 )
     assert not wrong, "\n".join(wrong[:30])
     return found

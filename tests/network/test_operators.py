@@ -52,3 +52,10 @@ def test_no_constants_can_make_a_kernel_misbehave(seed, tmp_path):
         for a, b in zip(outputs[0], writer.reference(path, inputs)[0], strict=True)
     ]
     assert np.mean(same) < 0.6
+
+
+def test_a_kernel_with_one_call_is_not_optimised_away(tmp_path):
+    """With -Os for the M0, GCC 12 took this kernel for one that writes nothing."""
+    w = writer.Writer()
+    w.layer("QUANTIZE", [w.input("int8", (600,))], w.activation("int16", (600,)))
+    check_exact(w.save(tmp_path / "m.tflite"), tmp_path, "m0")

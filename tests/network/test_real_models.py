@@ -7,7 +7,8 @@ from tests.network.firmware import check_exact, compiled
 from tests.network.writer import with_every_layer_as_output
 from tests.support.tools import ROOT
 
-MODELS = "dtln lenet mcunet_detection mcunet_vww resnet8 streaming_wakeword vww wake_word_v1 wake_word_v2"
+MODELS = """dtln lenet mcunet_detection mcunet_vww resnet8 streaming_wakeword vww
+    wake_word_v1 wake_word_v2"""
 CORPUS = """ad01_int8 hello_world_int8 keyword_scrambled kws_ref_model micro_speech_quantized
     person_detect seanet_conv0_int16 trained_lstm_int8"""
 

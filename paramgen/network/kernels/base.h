@@ -49,7 +49,13 @@ PG_INLINE const void *pg_read(pg_memory memory, pg_place place)
 /* Only for places in the arena and the state. */
 PG_INLINE void *pg_write(pg_memory memory, pg_place place)
 {
-    return (void *)(uintptr_t)pg_read(memory, place);
+    void *start = (void *)(uintptr_t)pg_read(memory, place);
+#if defined(__GNUC__) || defined(__clang__)
+    /* This hides where the pointer came from. GCC 12 can otherwise derive an output's addresses
+     * from an input's, conclude that the kernel writes nothing, and delete the call. */
+    __asm__ __volatile__("" : "+r"(start) : : "memory");
+#endif
+    return start;
 }
 
 typedef enum { PG_INT8, PG_UINT8, PG_INT16, PG_INT32, PG_INT64, PG_FLOAT32 } pg_type;

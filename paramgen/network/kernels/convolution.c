@@ -25,13 +25,14 @@ PG_KERNEL void pg_convolution(const pg_convolution_layer *layer, pg_memory memor
     for (int32_t out_y = 0; out_y < window->y.output; out_y++)
     for (int32_t out_x = 0; out_x < window->x.output; out_x++) {
         for (int32_t group = 0; group < layer->groups; group++) {
+            const int32_t first_channel = group * channels;
             int8_t *end = patch;
             for (int32_t tap_y = 0; tap_y < window->y.taps; tap_y++)
             for (int32_t tap_x = 0; tap_x < window->x.taps; tap_x++) {
                 const int32_t y = pg_tap(&window->y, out_y, tap_y);
                 const int32_t x = pg_tap(&window->x, out_x, tap_x);
                 const int is_inside = pg_is_inside(&window->y, y) && pg_is_inside(&window->x, x);
-                const int32_t at = is_inside ? pg_pixel(window, batch, y, x) + group * channels : -1;
+                const int32_t at = is_inside ? pg_pixel(window, batch, y, x) + first_channel : -1;
                 end = pg_append(end, input, at, channels, &matrix, form);
             }
             pg_multiply(&matrix, group * rows, (group + 1) * rows, patch, output, form);

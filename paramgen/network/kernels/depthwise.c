@@ -29,15 +29,17 @@ PG_KERNEL void pg_depthwise(const pg_depthwise_layer *layer, pg_memory memory, i
         for (int32_t repeat = 0; repeat < per_channel; repeat++, filter++) {
             uint64_t sum = 0;
             for (int32_t tap_y = down.first; tap_y < down.end; tap_y++) {
-                int32_t at = pg_pixel(window, batch, pg_tap(&window->y, out_y, tap_y), left) + channel;
+                const int32_t y = pg_tap(&window->y, out_y, tap_y);
+                int32_t at = pg_pixel(window, batch, y, left) + channel;
                 for (int32_t tap_x = across.first; tap_x < across.end; tap_x++, at += tap_step) {
                     const int32_t tap = tap_y * window->x.taps + tap_x;
                     const int32_t weight = pg_weight(matrix.weights, tap * filters + filter, form);
-                    const int32_t value = pg_load(input, at, pg_input_type(form)) - matrix.input_zero;
-                    sum += (uint64_t)(int64_t)(weight * value);
+                    const int32_t value = pg_load(input, at, pg_input_type(form));
+                    sum += (uint64_t)(int64_t)(weight * (value - matrix.input_zero));
                 }
             }
-            pg_store(output, written++, pg_output_type(form), pg_finish_row(&matrix, filter, sum, form));
+            pg_store(output, written++, pg_output_type(form),
+                     pg_finish_row(&matrix, filter, sum, form));
         }
     }
 }

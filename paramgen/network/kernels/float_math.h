@@ -8,7 +8,7 @@
 typedef struct {
     double inverse_ln2, ln2;
     double exp2_cubic[3], log_cubic[3];
-    double powers[32];                /* 2^(i / 32) */
+    double powers[32];                   /* 2^(i / 32) */
     double inverses[16], logarithms[16]; /* of points between 0.7 and 1.4 */
 } pg_float_tables;
 

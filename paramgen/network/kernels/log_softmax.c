@@ -50,7 +50,8 @@ PG_KERNEL void pg_log_softmax(const pg_log_softmax_layer *layer, pg_memory memor
             const int32_t difference = input[i] - most;
             const int32_t result = pg_minus(pg_scale_by(difference, &numbers->to_q5), log_sum);
             const int counts = difference > too_low && difference >= numbers->least_difference;
-            *output++ = (int8_t)(counts ? pg_clamp(pg_shift_right(result, 22) + 127, -128, 127) : -128);
+            const int32_t steps = counts ? pg_shift_right(result, 22) : -255;
+            *output++ = (int8_t)(pg_clamp(steps, -255, 0) + 127);
         }
     }
 }

@@ -62,10 +62,11 @@ PG_KERNEL void pg_lstm(const pg_lstm_layer *layer, pg_memory memory, int form)
         for (int32_t i = 0; i < units; i++) {
             const int16_t *gate = gates + i;
             const int32_t offered = gate[PG_INPUT_GATE * units] * gate[PG_CELL_GATE * units];
-            const int32_t kept = pg_scale_by(gate[PG_FORGET_GATE * units] * cell[i], &numbers->kept);
-            const int32_t added = pg_scale_by(offered, &numbers->added);
+            const int32_t remembered = gate[PG_FORGET_GATE * units] * cell[i];
+            const int32_t kept = pg_saturate16(pg_scale_by(remembered, &numbers->kept));
+            const int32_t added = pg_saturate16(pg_scale_by(offered, &numbers->added));
             int32_t shown;
-            cell[i] = (int16_t)pg_to_range(pg_saturate16(kept) + pg_saturate16(added), &numbers->cell);
+            cell[i] = (int16_t)pg_to_range(kept + added, &numbers->cell);
             shown = pg_tanh16(table, pg_to_curve(cell[i], &numbers->cell_to_curve));
             shown = pg_scale_by(shown * gate[PG_OUTPUT_GATE * units], &numbers->shown);
             shown = pg_to_range(shown, &numbers->hidden);

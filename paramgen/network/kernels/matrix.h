@@ -80,12 +80,15 @@ PG_INLINE uint64_t pg_dot(const pg_weights *matrix, int32_t row, const void *col
     if (!(form & ~PG_OUTPUT16) && matrix->weight_zero == 0) {
         const int8_t *weights = matrix->weights + row * depth, *inputs = (const int8_t *)column;
         uint32_t narrow = 0;
-        for (int32_t i = 0; i < depth; i++) narrow += (uint32_t)(weights[i] * (inputs[i] - input_zero));
+        for (int32_t i = 0; i < depth; i++) {
+            narrow += (uint32_t)(weights[i] * (inputs[i] - input_zero));
+        }
         return narrow;
     }
     for (int32_t i = 0; i < depth; i++) {
-        const int32_t weight = pg_weight(matrix->weights, row * depth + i, form) - matrix->weight_zero;
-        sum += (uint64_t)(int64_t)(weight * (pg_load(column, i, pg_input_type(form)) - input_zero));
+        const int32_t weight = pg_weight(matrix->weights, row * depth + i, form);
+        const int32_t value = pg_load(column, i, pg_input_type(form));
+        sum += (uint64_t)(int64_t)((weight - matrix->weight_zero) * (value - input_zero));
     }
     return sum;
 }

@@ -14,7 +14,9 @@ PG_HELPER int8_t *pg_append(int8_t *patch, const void *input, int32_t index, int
     if (index < 0) {
         for (int32_t i = 0; i < count; i++) pg_store(patch, i, type, zero);
     } else {
-        for (int32_t i = 0; i < count; i++) pg_store(patch, i, type, pg_load(input, index + i, type));
+        for (int32_t i = 0; i < count; i++) {
+            pg_store(patch, i, type, pg_load(input, index + i, type));
+        }
     }
     return patch + count * pg_input_bytes(form);
 }

@@ -24,7 +24,8 @@ PG_HELPER int32_t pg_reduce_terms(const pg_walk *terms, const void *input, int32
     pg_first_row(terms, &at);
     do {
         for (int32_t i = 0; i < row->count; i++) {
-            const int32_t x = pg_minus(pg_load(input, start + at.first + i * row->first, type), zero);
+            const int32_t index = start + at.first + i * row->first;
+            const int32_t x = pg_minus(pg_load(input, index, type), zero);
             if (operation == PG_ADD) result = pg_plus(result, x);
             else result = operation == PG_MAXIMUM ? pg_max(result, x) : pg_min(result, x);
         }

@@ -2,5 +2,5 @@
 
 Three rules hold throughout. Whatever depends on trained values is stored as a constant, and
 never decides a kernel, a descriptor or a size. A descriptor holds all that bounds a loop or an
-address. The numbers are derived as TensorFlow Lite Micro derives them, in the same precision.
+address. Ratios of scales are worked out in double precision, as TensorFlow Lite Micro does it.
 """

@@ -9,7 +9,6 @@ import numpy as np
 from paramgen.arrays import Array
 from paramgen.errors import Error
 from paramgen.kernels.cmsis_nn import arithmetic
-from paramgen.kernels.cmsis_nn.arithmetic import single
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering import fixed_point, floats
 from paramgen.network.lowering.builder import Builder
@@ -78,7 +77,7 @@ def _ends(operator: Operator) -> tuple[Value, Value]:
 
 def relu(builder: Builder, operator: Operator) -> None:
     source, result = _ends(operator)
-    ratio = single(source.scale / result.scale)
+    ratio = source.scale / result.scale
     _slopes(builder, operator, ratio, ratio, output_range(result, operator.kind))
 
 
@@ -90,8 +89,10 @@ def relu6(builder: Builder, operator: Operator) -> None:
 
 def leaky_relu(builder: Builder, operator: Operator) -> None:
     source, result = _ends(operator)
-    above = single(source.scale / result.scale)
-    below = single(single(source.scale * operator.settings.alpha) / result.scale)
+    above, below = (
+        source.scale / result.scale,
+        source.scale * operator.settings.alpha / result.scale,
+    )
     _slopes(builder, operator, above, below, output_range(result))
 
 
@@ -102,7 +103,7 @@ def hard_swish(builder: Builder, operator: Operator) -> None:
     steps, fine_scale = _steps(source) << 7, source.scale / 128
 
     def short_factor(scale: float) -> tuple[int, int]:
-        multiplier, shift = factor(single(fine_scale / scale))
+        multiplier, shift = factor(fine_scale / scale)
         return min(multiplier + (1 << 15) >> 16, 32767), shift
 
     multiplier, shift = short_factor(3 / 32768)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from paramgen.kernels.cmsis_nn.arithmetic import single
 from paramgen.network.graph import Operator
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import element_type, factor, output_range, walk
@@ -44,22 +43,12 @@ def _combine(
     )
 
 
-def _sum_ratios(operator: Operator) -> tuple[float, float, float]:
+def add(builder: Builder, operator: Operator) -> None:
+    """ADD and SUB."""
     first, second, result = _scales(operator)
     common = 2 * max(first, second)
-    return (
-        first / common,
-        second / common,
-        common / (result * 2 ** _SUM_HEADROOM[operator.output.type]),
-    )
-
-
-def add(builder: Builder, operator: Operator) -> None:
-    _combine(builder, operator, *_sum_ratios(operator))
-
-
-def subtract(builder: Builder, operator: Operator) -> None:
-    _combine(builder, operator, *map(single, _sum_ratios(operator)))
+    last = common / (result * 2 ** _SUM_HEADROOM[operator.output.type])
+    _combine(builder, operator, first / common, second / common, last)
 
 
 def squared_difference(builder: Builder, operator: Operator) -> None:

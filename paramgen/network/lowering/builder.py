@@ -16,7 +16,18 @@ from paramgen.dtypes import DTYPES
 from paramgen.errors import Error
 from paramgen.network import limits
 from paramgen.network.graph import DAMAGED, Operator, Value
-from paramgen.network.program import ALIGN, ARENA, STATE, Call, Field, Layer, Options, Place, Span
+from paramgen.network.program import (
+    ALIGN,
+    ARENA,
+    STATE,
+    Call,
+    Field,
+    Layer,
+    Options,
+    Place,
+    Span,
+    leaves,
+)
 from paramgen.tensor import Tensor
 
 Lowering = Callable[["Builder", Operator], None]
@@ -47,7 +58,7 @@ class Builder:
         self._pool_bytes: dict[str, int] = {}
         self._calls: list[Call] = []
         self._spans: list[Span] = []
-        self._call_count = 0
+        self._call_count = self._field_count = 0
 
     # Activations.
 
@@ -159,6 +170,7 @@ class Builder:
         """The descriptor's members must come in the order in which the kernel declares them."""
         self._calls.append(Call(kernel, variant, descriptor))
         self._call_count += 1
+        self._field_count += sum(1 for _ in leaves(descriptor))
 
     @property
     def has_calls(self) -> bool:
@@ -182,6 +194,8 @@ class Builder:
             raise Error(f"its weights or its state are over the limit of {limits.BYTES >> 20} MiB")
         if self._call_count > limits.CALLS:
             raise Error(f"it needs more than the limit of {limits.CALLS:,} calls; split it")
+        if self._field_count > limits.FIELDS:
+            raise Error(f"its calls take over the limit of {limits.FIELDS:,} numbers; split it")
 
 
 def _pool_name(type: str) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 
 from paramgen.arrays import Array
 from paramgen.errors import Error
-from paramgen.kernels.cmsis_nn.arithmetic import single
 from paramgen.network.graph import DAMAGED, Value
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import LARGEST_SHIFT, element_type
@@ -56,7 +55,7 @@ def form_of(source: Value, weights: Value, result: Value, int32_sums: bool = Fal
     return Form(source.type, weights.type, result.type, sums)
 
 
-def channel_ratios(source: Value, weights: Value, output_scale: float, axis: int = 0) -> Array:
+def _ratios(source: Value, weights: Value, output_scale: float, axis: int) -> Array:
     """What the sums are multiplied by: one ratio of scales, or one for each output channel."""
     stated = weights.quantization
     if stated is None:
@@ -64,16 +63,13 @@ def channel_ratios(source: Value, weights: Value, output_scale: float, axis: int
     fits = stated.axis == axis and len(stated.scales) == weights.shape[axis]
     if len(stated.scales) > 1 and not fits:
         raise Error(f"its weights' scales do not lie along its output channels; {DAMAGED}")
-    if stated.zero_points[: len(stated.scales)].any():
+    # The kernels take off one zero point, and only for the weights of a dense layer.
+    takes_zero_point = weights.is_quantized and len(weights.shape) == 2
+    if stated.zero_points[: len(stated.scales)].any() and not takes_zero_point:
         raise Error("its weights have a zero point; quantise them symmetrically")
     with np.errstate(all="ignore"):
         ratios: Array = source.scale * stated.scales.astype(np.float64) / output_scale
     return ratios
-
-
-def dense_ratio(source: Value, weights: Value, output_scale: float) -> float:
-    """With one scale for all the weights of a dense layer, the product is rounded to float32."""
-    return single(source.scale * weights.scale) / output_scale
 
 
 def matrix(
@@ -82,17 +78,17 @@ def matrix(
     source: Value,
     weights: Value,
     bias: Value | None,
-    ratios: Array | Sequence[float],
+    output_scale: float,
     output_range: Sequence[int],
     axis: int = 0,
 ) -> dict[str, Field]:
     """A `pg_matrix`, with a row for each index of the weights' `axis`."""
     rows = weights.shape[axis]
-    reals = np.asarray(ratios, np.float64)
+    ratios = _ratios(source, weights, output_scale, axis)
     largest = _LARGEST_WIDE_SHIFT if form.sums == "int64" else LARGEST_SHIFT
-    if not ((reals >= 0) & (reals < 2 ** (largest - 1))).all():
+    if not ((ratios >= 0) & (ratios < 2 ** (largest - 1))).all():
         raise Error("its scales have a ratio that is negative or too large; quantise it again")
-    multipliers, shifts = multiplier_and_shift(reals)
+    multipliers, shifts = multiplier_and_shift(ratios)
     return {
         "weights": builder.store_once(weights, "weights", weights.elements, weights.type),
         "biases": builder.store("biases", biases(bias, rows, form.sums), form.sums),
@@ -102,7 +98,7 @@ def matrix(
         "shifts": builder.store("numbers", shifts, "int8"),
         "rows": rows,
         "depth": weights.size // rows,
-        "factor_step": int(len(reals) > 1),
+        "factor_step": int(len(ratios) > 1),
     }
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from math import log2
 
 from paramgen.errors import Error
-from paramgen.kernels.cmsis_nn.arithmetic import single
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering import copies
 from paramgen.network.lowering.activations import sigmoid_table
 from paramgen.network.lowering.builder import Builder
-from paramgen.network.lowering.matrix import biases, dense_ratio, form_of, matrix
+from paramgen.network.lowering.matrix import biases, form_of, matrix
 from paramgen.network.lowering.operands import element_type, factor, output_range
 from paramgen.network.program import Field, Place
 from paramgen.network.shapes import expect, ranked
@@ -44,8 +43,7 @@ def lstm(builder: Builder, operator: Operator) -> None:
 
     def gate(operand: Value, weights: Value, width: int, bias: Value | None) -> Field:
         expect(weights.shape == (units, width) and weights.type == form.weights, operator)
-        ratios = [dense_ratio(operand, weights, _GATE_INPUT_SCALE)]
-        return matrix(builder, form, operand, weights, bias, ratios, _INT16_RANGE)
+        return matrix(builder, form, operand, weights, bias, _GATE_INPUT_SCALE, _INT16_RANGE)
 
     # The cell's tanh takes three times its input, as a number with 12 fraction bits.
     shift = 12 + round(log2(cell.scale))
@@ -93,7 +91,6 @@ def svdf(builder: Builder, operator: Operator) -> None:
     element_type(times, history)
     filters, length = ranked(times, 2)
     expect(filters == features.shape[0], operator)
-    ratio = single(dense_ratio(source, features, history.scale))
     builder.multiply_adds = batches * (features.size + times.size)
     builder.call(
         "svdf",
@@ -106,10 +103,12 @@ def svdf(builder: Builder, operator: Operator) -> None:
         biases=builder.store("biases", biases(operator.optional(3), result.shape[1], "int32")),
         numbers=builder.numbers(
             history.zero_point,
-            factor(single(dense_ratio(history, times, result.scale))),
+            factor(history.scale * times.scale / result.scale),
             output_range(result),
         ),
-        features=matrix(builder, form, source, features, None, [ratio], (0, *history.dtype.range)),
+        features=matrix(
+            builder, form, source, features, None, history.scale, (0, *history.dtype.range)
+        ),
         batches=batches,
         length=length,
         rank=operator.settings.rank,

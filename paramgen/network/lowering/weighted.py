@@ -6,7 +6,7 @@ from paramgen.errors import Error
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering.builder import Builder
-from paramgen.network.lowering.matrix import Form, channel_ratios, dense_ratio, form_of, matrix
+from paramgen.network.lowering.matrix import Form, form_of, matrix
 from paramgen.network.lowering.operands import element_type, factor, output_range, walk, window
 from paramgen.network.moves import View
 from paramgen.network.program import Field
@@ -28,9 +28,8 @@ def _filters(
     axis: int = 0,
 ) -> Field:
     weights, result = operator.input(1), operator.output
-    ratios = channel_ratios(source, weights, result.scale, axis)
     limits = output_range(result, operator.settings.activation)
-    return matrix(builder, form, source, weights, bias, ratios, limits, axis)
+    return matrix(builder, form, source, weights, bias, result.scale, limits, axis)
 
 
 def convolution(builder: Builder, operator: Operator) -> None:
@@ -109,19 +108,13 @@ def dense(builder: Builder, operator: Operator) -> None:
         _product(builder, operator, rows, View.whole(weights.shape).transposed((1, 0)))
         return
     form = _form(operator)
-    if weights.is_quantized:
-        ratios = [dense_ratio(source, weights, result.scale)]
-        limits = output_range(result, operator.settings.activation)
-        rows_of_weights: Field = matrix(builder, form, source, weights, bias, ratios, limits)
-    else:
-        rows_of_weights = _filters(builder, operator, form, source, bias)
     builder.multiply_adds = result.size * depth
     builder.call(
         "dense",
         str(form),
         input=builder.read(source),
         output=builder.write(result),
-        matrix=rows_of_weights,
+        matrix=_filters(builder, operator, form, source, bias),
         columns=source.size // depth,
     )
 
@@ -154,7 +147,7 @@ def _product(builder: Builder, operator: Operator, left: View, right: View) -> N
         numbers=builder.numbers(
             first.zero_point,
             second.zero_point,
-            factor(dense_ratio(first, second, result.scale)),
+            factor(first.scale * second.scale / result.scale),
             output_range(result, operator.settings.activation),
         ),
         outputs=walk(shape, along_rows.steps, along_columns.steps),
