@@ -176,12 +176,12 @@ def _functions(model: Model) -> Iterator[str]:
     """Parameters have prefixed names, so that none hides a tensor's symbol."""
     program, prefix, constants = model.program, model.prefix, _constants(model)
     variables = "&pg_state->variables_" if program.state_bytes else "NULL"
-    regions = ", ".join(["pg_state->arena_", variables, *constants.values()])
-    memory = f"const void *const pg_regions[] = {{{regions}}};"
+    regions = ["pg_state->arena_", variables, *constants.values()]
+    memory = ["const void *const pg_regions[] = {", *(f"    {start}," for start in regions), "};"]
     starts = f"{prefix}_state *pg_state, {prefix}_arena *pg_arena"
     finish = ["pg_state->arena_ = pg_arena;"]
     if program.reset:
-        finish += ["{", f"    {memory}", "    pg_reset(pg_regions);", "}"]
+        finish += [*memory, "pg_reset(pg_regions);"]
     finish.append("return PARAMGEN_OK;")
 
     if model.packs != "only":
@@ -194,7 +194,7 @@ def _functions(model: Model) -> Iterator[str]:
         yield _function(signature, *_from_pack(model), *finish)
     yield _function(
         f"paramgen_status {prefix}_run({prefix}_state *pg_state)",
-        memory,
+        *memory,
         "if (!pg_state->arena_) return PARAMGEN_UNSUPPORTED;",
         "pg_layers(pg_regions);",
         "return PARAMGEN_OK;",

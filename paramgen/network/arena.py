@@ -17,8 +17,9 @@ from typing import NamedTuple
 Gaps = tuple[tuple[int, int], ...]  # the start and end of each free range, in order
 
 _TRIES_PER_BUFFER = 40
-_TRIES_BESIDES = 2_000
-_GROWTH = (0, 1 / 64, 1 / 16, 1 / 4)
+_PATIENCE = 2_000  # tries in a row that get no further than an earlier one
+_MOST_GAPS = 64  # Beyond these, the smallest is given up, so that each try takes a bounded time.
+_GROWTH = (0, 1 / 64, 1 / 16, 1 / 8, 1 / 4)
 
 
 class Request(NamedTuple):
@@ -73,11 +74,15 @@ def _search(requests: Sequence[Request], capacity: int, uses_both_ends: bool) ->
     seen: set[tuple[int, int]] = set()  # To reach a state again is to know that it fails.
     path: list[_Choice] = []
     gaps: Gaps = ((0, capacity),)
-    layout = 0
-    for _ in range(_TRIES_PER_BUFFER * len(order) + _TRIES_BESIDES):
+    layout = furthest = last_progress = 0
+    for attempt in range(_TRIES_PER_BUFFER * len(order) + _PATIENCE):
         depth = len(path)
         if depth == len(order):
             return offsets
+        if depth > furthest:
+            furthest, last_progress = depth, attempt
+        if attempt - last_progress > _PATIENCE:
+            break
         for index in dying[depth]:
             gaps = _freed(gaps, offsets[index], offsets[index] + requests[index].nbytes)
             layout ^= hash((index, offsets[index]))
@@ -119,4 +124,7 @@ def _freed(gaps: Gaps, start: int, end: int) -> Gaps:
     if after < len(gaps) and gaps[after][0] == end:
         end = gaps[after][1]
         after += 1
-    return (*gaps[:before], (start, end), *gaps[after:])
+    merged = [*gaps[:before], (start, end), *gaps[after:]]
+    if len(merged) > _MOST_GAPS:
+        merged.remove(min(merged[:-1], key=lambda gap: gap[1] - gap[0]))
+    return tuple(merged)

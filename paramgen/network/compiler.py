@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
 
 from paramgen.errors import Error
 from paramgen.network import arena, limits, tflite
@@ -25,13 +24,13 @@ def compile_model(source: Source, options: Options) -> Program:
 
 
 def compile_graph(
-    graph: Graph, options: Options, lowerings: Mapping[str, Lowering] | None = None
+    stated: Graph, options: Options, lowerings: Mapping[str, Lowering] | None = None
 ) -> Program:
     """`lowerings` takes the place of the built-in lowering, for the kinds that it has."""
-    if not graph.outputs or len(set(graph.inputs)) < len(graph.inputs):
+    if not stated.outputs or len(set(stated.inputs)) < len(stated.inputs):
         raise Error(f"it has no output, or lists an input twice; {DAMAGED}")
     faults = Faults()
-    graph = simplify(graph, faults)
+    graph = simplify(stated, faults)
     builder = Builder(options)
     inputs = tuple(_port(builder, value, builder.write(value)) for value in graph.inputs)
     layers = []
@@ -55,7 +54,7 @@ def compile_graph(
         check_size(value)
         outputs.append(_port(builder, value, copies.in_arena(builder, value)))
     if builder.has_calls:  # Some output is a constant or a state, and had to be copied.
-        number = next(n for n in count(len(layers)) if all(n != done.number for done in layers))
+        number = max((operator.number + 1 for operator in stated.operators), default=0)
         layers.append(builder.finish_layer(Operator(number, "OUTPUT", (), graph.outputs)))
     builder.check_limits()
 

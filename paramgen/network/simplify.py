@@ -80,7 +80,8 @@ class _Folder:
             raise Error(f"it writes to a constant or to another layer's state; {DAMAGED}")
         if (computed := self._computed(operator)) is not None:
             result = _shaped(operator.output, computed.shape)
-            return (constant(computed.astype(result.dtype.numpy), result.type),)
+            elements = computed.astype(result.dtype.numpy)
+            return (constant(elements, result.type, result.quantization),)
         row = row_for(operator)
         if isinstance(row, Move):
             moves = row.describe(operator)
@@ -94,7 +95,11 @@ class _Folder:
         return operator.outputs
 
     def _computed(self, operator: Operator) -> Array | None:
-        """The result of arithmetic on constant sizes, or None for any other operator."""
+        """The result of quantising a constant, or of arithmetic on constant sizes, or None."""
+        source = operator.optional(0)
+        if operator.kind == "QUANTIZE" and source and source.constant and source.type == "float32":
+            self._spend(source.nbytes)
+            return _quantized(source.elements(), operator.output)
         if not operator.inputs or not all(map(_is_plain_integers, operator.inputs)):
             return None
         with np.errstate(all="ignore"):
@@ -131,6 +136,14 @@ class _Folder:
                 f"the constants to compute are over the limit of {limits.FOLDED_BYTES >> 20} MiB; "
                 "fold them when exporting"
             )
+
+
+def _quantized(reals: Array, result: Value) -> Array:
+    """What `kernels/quantize.c` computes."""
+    with np.errstate(all="ignore"):
+        steps = np.nan_to_num(reals / np.float32(result.scale), nan=-1e6).astype(np.float64)
+    rounded = np.sign(steps) * np.floor(np.abs(steps) + 0.5)
+    return np.asarray(np.clip(rounded + result.zero_point, *result.dtype.range))
 
 
 def _is_plain_integers(value: Value | None) -> bool:

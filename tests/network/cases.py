@@ -94,6 +94,15 @@ def dense_of_two_activations(w):
     w.layer("FULLY_CONNECTED", inputs, result, "FullyConnected", **_fused(w))
 
 
+def dense_with_weights_to_quantize(w):
+    """As models that were trained with quantisation can have them."""
+    rows, depth, units = w.shape(3, 9)
+    stored = w.constant("float32", (units, depth))
+    weights = w.layer("QUANTIZE", [stored], w.tensor("int8", (units, depth), w.scale(0.03)))
+    inputs = [w.input("int8", (rows, depth)), weights, -1]
+    w.layer("FULLY_CONNECTED", inputs, w.activation("int8", (rows, units), 0.3), "FullyConnected")
+
+
 def _broadcastable(w, shape):
     return tuple(w.choose(size, size, 1) for size in shape)[w.between(0, len(shape)) // 2 :]
 
@@ -495,6 +504,7 @@ FAMILIES = {
         transposed_convolution,
         dense,
         dense_of_two_activations,
+        dense_with_weights_to_quantize,
         matrix_product,
     ),
     "stateful": (lstm, svdf, stream),

@@ -53,3 +53,8 @@ def test_reshapes_cost_no_call_and_no_memory(tmp_path):
     w.layer("SQUEEZE", [turned], w.like(source, (400,)), "Squeeze")
     program = compiled(w.save(tmp_path / "m.tflite"))
     assert (program.calls, program.arena_bytes, len(program.layers)) == ((), 400, 3)
+
+
+def test_an_arena_in_many_small_pieces_is_safe():
+    requests = [Request(4 + 4 * (n % 7), n, n + (400 if n % 2 else 150)) for n in range(600)]
+    assert checked_size(requests) <= 1.5 * peak(requests)

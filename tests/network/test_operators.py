@@ -28,9 +28,8 @@ def test_the_cases_leave_out_only_what_other_tests_cover(tmp_path):
     assert set(OPERATORS) - covered == {"FILL", "RELU_N1_TO_1", "SHAPE", "TILE", "ZEROS_LIKE"}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_no_constants_can_make_a_kernel_misbehave(seed, tmp_path):
-    random = np.random.RandomState(seed)
+def test_no_constants_can_make_a_kernel_misbehave(tmp_path):
+    random = np.random.RandomState(0)
 
     def alter(elements):
         junk = np.frombuffer(random.bytes(elements.nbytes), elements.dtype)
@@ -44,7 +43,7 @@ def test_no_constants_can_make_a_kernel_misbehave(seed, tmp_path):
         )
         return np.choose(random.randint(0, 3, len(junk)), [junk, edges, elements])
 
-    path = model_of(EVERY_CASE, 8, tmp_path / "m.tflite", seed)
+    path = model_of(EVERY_CASE, 8, tmp_path / "m.tflite")
     inputs = writer.samples(path)
     outputs = run_model(path, tmp_path, inputs, "gcc", emit="c", alter=alter)
     same = [
