@@ -91,7 +91,10 @@ def link_and_run(folder, main, target="host", sources="m.c m_data.o"):
     run(f"{platform.cc} {STRICT} -c {shlex.join(own)}", folder)
     objects = sources.replace(".c", ".o")
     run(f"{platform.cc} -O0 -Wall -Werror main.c {objects} {platform.link} -o image.exe", folder)
-    return re.sub(r"qemu\S+: warning: .*\n", "", platform.execute(folder / "image.exe"))
+    # QEMU drops output when a pipe is full, so it goes to a file.
+    command = f"{platform.runner} ./image.exe > printed.txt 2>&1 || ! cat printed.txt"
+    run(["sh", "-c", command], folder)
+    return re.sub(r"qemu\S+: warning: .*\n", "", (folder / "printed.txt").read_text())
 
 
 MAIN = """
