@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.harness import MIB, Row, at_most, once, race, speed
-from paramgen import installed
+from paramgen.core import installed
 from tests.support.offline_bazel import Server, executed
 
 EXAMPLE = Path(__file__).parents[1] / "example_project"

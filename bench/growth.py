@@ -35,7 +35,7 @@ def _entry_per_tensor(folder: Path, count: int) -> Manifest:
 
 
 def _rename_per_kernel_layer(folder: Path, count: int) -> Manifest:
-    models: Any = import_module("tests.kernels.models")
+    models: Any = import_module("tests.kernel_constants.models")
     model = models.Model()
     for _ in range(count):
         model.dense((1, 4), 2)

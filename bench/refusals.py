@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.harness import Row, at_most, race
 from bench.inputs import write_model
-from paramgen import limits
+from paramgen.core import limits
 
 REFUSED = "ulimit -v 2000000; ! paramgen build w.yaml -o out 2> said && grep -q limit said"
 MANY = limits.TENSORS + 1

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 
 if TYPE_CHECKING:
     from paramgen.api import DeviceTensor, build, load, pack
@@ -25,7 +25,7 @@ def scons_tool(env: Any) -> None:
     """For `env.Tool(paramgen.scons_tool)`."""
     from importlib import util
 
-    from paramgen.installed import rules
+    from paramgen.core.installed import rules
 
     # The rules are a package of their own, beside this one in a checkout and inside it in a wheel.
     if "paramgen_scons" not in sys.modules:

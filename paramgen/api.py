@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from paramgen import outputs
-from paramgen.emitters.pieces import final_bytes
-from paramgen.errors import blame
+from paramgen.core.errors import blame
+from paramgen.core.tensor import Tensor
+from paramgen.image.payloads import final_bytes
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
-from paramgen.tensor import Tensor
 from paramgen.toolchain import Toolchain
 
 if TYPE_CHECKING:
-    from paramgen.arrays import Array
+    from paramgen.core.arrays import Array
 
 Path = str | os.PathLike[str]
 
@@ -70,7 +70,7 @@ class DeviceTensor:
             yield
 
     def _load(self, tensor: Tensor) -> Array:
-        from paramgen.arrays import load  # `build` and `pack` need not wait for numpy
+        from paramgen.core.arrays import load  # `build` and `pack` need not wait for numpy
 
         with self._reading():
             return load(tensor)

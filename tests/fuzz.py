@@ -14,9 +14,9 @@ with atheris.instrument_imports(include=["paramgen"]):
     import pkgutil
 
     import paramgen
-    from paramgen import readers
+    from paramgen import sources
     from paramgen.plan.job import Job, plan_job
-    from paramgen.readers.source import Source
+    from paramgen.sources.source import Source
     from paramgen.toolchain.facts import Facts
 
     for module in pkgutil.walk_packages(paramgen.__path__, "paramgen."):
@@ -28,7 +28,7 @@ PATH = Path(sys.argv[1])
 
 def tensors():
     if PATH.suffix != ".yaml":
-        return readers.read(Source.at(str(PATH)))
+        return sources.read(Source.at(str(PATH)))
     # A manifest must not choose what is run.
     plan = plan_job(Job(str(PATH)), lambda *_: Facts("little"))
     return [placed.tensor for placed in plan.tensors]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import paramgen
-from paramgen import limits
+from paramgen.core import limits
 from paramgen.plan.vocabulary import MANIFEST
 from tests.support.docs import blocks, check_transcript
 from tests.support.model_files import WRITERS

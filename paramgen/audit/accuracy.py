@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import Array
 from paramgen.audit.model import Accuracy, Histogram
-from paramgen.dtypes import DTYPES
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Options
-from paramgen.tensor import Tensor
 from paramgen.transforms.convert import convert, real_values
 from paramgen.transforms.work import Work
 

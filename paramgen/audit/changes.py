@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from paramgen.audit.model import VERSION, Accuracy, Change, Report, TargetReport, TensorReport
-from paramgen.errors import Error, Location
-from paramgen.tensor import show_shape
+from paramgen.core.errors import Error, Location
+from paramgen.core.tensor import show_shape
 
 Json = Mapping[str, Any]
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from paramgen.audit.image import Image, Section, Segment, Symbol
+from paramgen.audit.elf_image import Image, Section, Segment, Symbol
 from paramgen.manifest.model import Budget, Target
 from paramgen.plan.regions import RODATA, covers, region_of
 

@@ -8,8 +8,8 @@ from html import escape
 
 from paramgen.audit.charts import flash_map, gauge, histogram, size
 from paramgen.audit.model import Accuracy, Change, Report, TargetReport, TensorReport
+from paramgen.core.tensor import show_shape
 from paramgen.plan.regions import RODATA, covers
-from paramgen.tensor import show_shape
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 _COLOURS = 8

@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from paramgen.audit.flash import Region, account
 from paramgen.audit.model import Accuracy, Report, TargetReport, TensorReport, Usage
-from paramgen.emitters.index import build_index
-from paramgen.emitters.pieces import Pieces, Progress
-from paramgen.errors import blame
-from paramgen.late import Late
+from paramgen.core.errors import blame
+from paramgen.core.late import Late
+from paramgen.core.stream import Chunk
+from paramgen.image.flash import Region, account
+from paramgen.image.index import build_index
+from paramgen.image.payloads import Pieces, Progress
 from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.regions import RODATA
 from paramgen.plan.vocabulary import read_manifest
-from paramgen.stream import Chunk
 from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
 

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
-from paramgen.audit.image import Image, Machine, Symbol
+from paramgen.audit.elf_image import Image, Machine, Symbol
 from paramgen.audit.memory import Memory
-from paramgen.emitters.index import build_index
-from paramgen.emitters.pieces import Pieces, Progress, Stored, final_bytes
-from paramgen.errors import Error
+from paramgen.core.errors import Error
+from paramgen.core.stamps import stamp_before_reading
+from paramgen.core.stream import CHUNK, Chunk
+from paramgen.image.index import build_index
+from paramgen.image.payloads import Pieces, Progress, Stored, final_bytes
 from paramgen.manifest.model import Target
 from paramgen.outputs.writing import check_replaceable, writing
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.vocabulary import read_manifest
-from paramgen.stamps import stamp_before_reading
-from paramgen.stream import CHUNK, Chunk
 from paramgen.toolchain import Toolchain, elf, facts_if_askable
 from paramgen.toolchain.facts import Facts, facts_of_image
 

@@ -12,7 +12,7 @@ from io import TextIOWrapper
 from typing import NoReturn, cast
 
 from paramgen import __version__
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 
 COMMANDS = ("build", "init", "inspect", "report", "verify", "pack", "path", "schema", "describe")
 

@@ -7,8 +7,8 @@ import shlex
 
 from paramgen import outputs
 from paramgen.cli.job import add_job_arguments, job_of, progress
-from paramgen.emitters import EMITTERS
-from paramgen.tensor import show_shape
+from paramgen.core.tensor import show_shape
+from paramgen.emit import EMITTERS
 from paramgen.toolchain.compiler import compile_command
 
 HELP = "write the header, the table, the data and the runtime for one target"

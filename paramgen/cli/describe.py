@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from paramgen.emitters.description import description
+from paramgen.emit.description import description
 
 HELP = "print what a build system's rules need to know, such as the outputs' names, as JSON"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from paramgen.manifest.draft import draft
+from paramgen.cli.draft import draft
 
 HELP = "print a manifest for some weights files, to be saved in the current folder"
 

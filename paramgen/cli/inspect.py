@@ -9,15 +9,15 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from paramgen import readers
+from paramgen import sources
 from paramgen.cli.table import format_table, printable
-from paramgen.errors import Error, Location
+from paramgen.core.errors import Error, Location
+from paramgen.core.tensor import Tensor, show_shape
 from paramgen.manifest.kinds import DTYPE
 from paramgen.manifest.reading import READING
 from paramgen.manifest.syntax import Node
-from paramgen.readers.pack import is_pack, read_header
-from paramgen.readers.source import Account, Reading, Source
-from paramgen.tensor import Tensor, show_shape
+from paramgen.sources.plain.pack import is_pack, read_header
+from paramgen.sources.source import Account, Reading, Source
 
 HELP = "list the tensors in a weights file or a pack"
 
@@ -40,13 +40,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source = Source.at(args.file)
-    format = readers.format_of(source, args.format)
+    format = sources.format_of(source, args.format)
     if format == "raw" and not args.format and is_pack(source):
         format = "pack"  # flashing tools want it called .bin
     account = Account()
     source = source._replace(reading=_reading(args, format), account=account)
-    tensors = readers.read(source, format)
-    readers.check_usable(source, tensors)
+    tensors = sources.read(source, format)
+    sources.check_usable(source, tensors)
     pack = _pack(source) if format == "pack" else {}
     if args.json:
         about = {"pack": pack} if pack else {}
@@ -73,7 +73,7 @@ def _reading(args: argparse.Namespace, format: str) -> Reading:
     for key in _KEYS:
         if (value := getattr(args, key)) is None:
             continue
-        if key not in readers.FORMATS[format].keys.split():
+        if key not in sources.FORMATS[format].keys.split():
             raise Error(f"--{key} does not apply to {args.file}, which is read as {format}")
         at = Location(f"--{key}")
         node = Node([Node(item, at) for item in value] if key == "columns" else value, at)

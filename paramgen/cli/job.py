@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from paramgen.emitters.pieces import Progress
-from paramgen.errors import Error
-from paramgen.inputs import beside
+from paramgen.core.errors import Error
+from paramgen.core.inputs import beside
+from paramgen.image.payloads import Progress
 from paramgen.plan.job import Job
 from paramgen.toolchain import Toolchain
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from paramgen import installed
+from paramgen.core import installed
 
 HELP = "print where the installed CMake package, Bazel module, C runtime or probe source is"
 

@@ -10,9 +10,9 @@ from paramgen.audit.model import Change, Report, TargetReport, TensorReport, Usa
 from paramgen.audit.report import covers_all, make_report, plan_targets
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table, printable
+from paramgen.core.tensor import show_shape
+from paramgen.outputs.staging import Staging
 from paramgen.outputs.writing import check_replaceable
-from paramgen.staging import Staging
-from paramgen.tensor import show_shape
 
 HELP = "show the flash used and the accuracy lost, for one target or for all"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from paramgen import limits
-from paramgen.errors import Error, nearest
+from paramgen.core import limits
+from paramgen.core.errors import Error, nearest
 from paramgen.manifest import syntax
 from paramgen.manifest.kinds import Kind
 from paramgen.manifest.model import Manifest, Target

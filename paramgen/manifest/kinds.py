@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from paramgen import dtypes
-from paramgen.errors import Error, Location, blame, nearest
+from paramgen.core import dtypes
+from paramgen.core.errors import Error, Location, blame, nearest
+from paramgen.core.numbers import parse_number
 from paramgen.manifest.syntax import Node
-from paramgen.readers.numbers import parse_number
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30}  # as powers of two
 

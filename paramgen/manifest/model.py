@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
-from paramgen.errors import Location
-from paramgen.readers.source import Reading
+from paramgen.core.errors import Location
+from paramgen.sources.source import Reading
 
 Places = Mapping[str, Location]
 ByteOrder = Literal["little", "big"]

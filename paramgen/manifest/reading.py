@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from paramgen import limits
-from paramgen.errors import Error, Location
+from paramgen.core import limits
+from paramgen.core.errors import Error, Location
 from paramgen.manifest.kinds import (
     DTYPE,
     IDENTIFIER,
@@ -21,7 +21,7 @@ from paramgen.manifest.kinds import (
     then,
 )
 from paramgen.manifest.model import Options
-from paramgen.readers.source import Reading
+from paramgen.sources.source import Reading
 
 
 def _path(text: str, _: Location) -> str:

@@ -7,9 +7,10 @@ import shlex
 from functools import partial
 from typing import Any, NamedTuple
 
-from paramgen import limits
-from paramgen.errors import Error, Location
-from paramgen.inputs import stem
+from paramgen.core import limits
+from paramgen.core.errors import Error, Location
+from paramgen.core.inputs import stem
+from paramgen.core.numbers import parse_number
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import (
     IDENTIFIER,
@@ -37,7 +38,6 @@ from paramgen.manifest.model import (
 )
 from paramgen.manifest.reading import BYTEORDER, PATH, READING, take_reading
 from paramgen.manifest.syntax import Node
-from paramgen.readers.numbers import parse_number
 
 Given = dict[str, Any]
 At = dict[str, Location]

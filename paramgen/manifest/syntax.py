@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from paramgen import limits
-from paramgen.errors import Error, Location
+from paramgen.core import limits
+from paramgen.core.errors import Error, Location
 
 _TOO_DEEP = f"nesting is over the limit of {limits.NESTING} levels; flatten it"
 _TOO_MANY = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from paramgen.network import arena, limits, tflite
 from paramgen.network.graph import DAMAGED, Faults, Graph, Operator, Value
 from paramgen.network.lowering import copies
@@ -12,7 +12,7 @@ from paramgen.network.lowering.builder import Builder, Lowering
 from paramgen.network.operators import row_for
 from paramgen.network.program import Buffer, Layer, Options, Place, Port, Program, leaves
 from paramgen.network.simplify import check_size, simplify
-from paramgen.readers.source import Source
+from paramgen.sources.source import Source
 
 # Raise this when a kernel comes to read its constants differently, so that old packs are refused.
 _LAYOUT_VERSION = 1

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import Array
-from paramgen.dtypes import DTYPES, DType
-from paramgen.errors import Error
-from paramgen.tensor import Shape, Tensor, show_shape
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DTYPES, DType
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Shape, Tensor, show_shape
 
 DAMAGED = "the model is damaged, so export it again"
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Shape
 from paramgen.network.graph import Operator, Value, constant
 from paramgen.network.shapes import axis_of, expect, one_integer, ranked
-from paramgen.tensor import Shape
 
 
 class View(NamedTuple):

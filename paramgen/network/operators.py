@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Shape
 from paramgen.network import moves, shapes
 from paramgen.network.graph import Operator
 from paramgen.network.lowering import (
@@ -18,7 +19,6 @@ from paramgen.network.lowering import (
     weighted,
 )
 from paramgen.network.lowering.builder import Builder, Lowering
-from paramgen.tensor import Shape
 
 
 class Computation(NamedTuple):

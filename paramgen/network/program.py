@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple, TypeAlias
 
-from paramgen.dtypes import DType
-from paramgen.tensor import Shape, Tensor
+from paramgen.core.dtypes import DType
+from paramgen.core.tensor import Shape, Tensor
 
 ARENA, STATE = "arena", "state"
 ALIGN = 4  # of every buffer and every run of constants, unless their elements need more

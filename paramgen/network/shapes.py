@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Shape
 from paramgen.network import limits
 from paramgen.network.graph import DAMAGED, Operator, Value
-from paramgen.tensor import Shape
 
 
 def expect(fits: object, operator: Operator) -> None:

@@ -9,14 +9,14 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from paramgen.arrays import Array
-from paramgen.errors import Error
-from paramgen.limits import RANK
+from paramgen.core.arrays import Array
+from paramgen.core.errors import Error
+from paramgen.core.limits import RANK
+from paramgen.core.tensor import Shape, show_shape
 from paramgen.network import limits, shapes
 from paramgen.network.graph import DAMAGED, Faults, Graph, Operator, Value, constant
 from paramgen.network.moves import Moved, View
 from paramgen.network.operators import Computation, Move, row_for
-from paramgen.tensor import Shape, show_shape
 
 # What exporters do to sizes. These are folded for plain integers, whether or not they can run.
 _ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {

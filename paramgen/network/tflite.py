@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from paramgen.errors import Error, require
+from paramgen.core.errors import Error, require
 from paramgen.network import limits
 from paramgen.network.graph import DAMAGED, Graph, Operator, Quantization, Settings, Value
-from paramgen.readers import tflite
-from paramgen.readers.source import Source, checked_shape
+from paramgen.sources.models import tflite
+from paramgen.sources.source import Source, checked_shape
 
 # What the flatbuffers library raises when an offset leads nowhere.
 _MISREADINGS = (struct.error, IndexError, TypeError, ValueError, OverflowError, AttributeError)

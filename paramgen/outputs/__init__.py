@@ -6,20 +6,20 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from paramgen import installed
-from paramgen.budget import check_budget
-from paramgen.emitters import EMITTERS, RUNTIME, output_names
-from paramgen.emitters.additions import additions
-from paramgen.emitters.header import header
-from paramgen.emitters.pieces import Pieces, Progress, Stored, linked_arrays
-from paramgen.emitters.table import table
-from paramgen.late import Late, load
+from paramgen.core import installed
+from paramgen.core.late import Late, load
+from paramgen.emit import EMITTERS, RUNTIME, output_names
+from paramgen.emit.additions import additions
+from paramgen.emit.header import header
+from paramgen.emit.table import table
+from paramgen.image.budget import check_budget
+from paramgen.image.payloads import Pieces, Progress, Stored, linked_arrays
 from paramgen.outputs.writing import writing
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Plan
 from paramgen.toolchain import compilers_facts, facts_for_pack, facts_or_byteorder
 
-packs = Late("paramgen.emitters.pack")
+packs = Late("paramgen.image.pack")
 
 
 class Built(NamedTuple):

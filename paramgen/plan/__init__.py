@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from paramgen.errors import Error, blame
-from paramgen.inputs import Inputs, stem
+from paramgen.core.errors import Error, blame
+from paramgen.core.inputs import Inputs, stem
+from paramgen.core.tensor import Macro
 from paramgen.manifest.model import Manifest, Target
 from paramgen.plan import entries, names, placement, steps
 from paramgen.plan.model import Plan
 from paramgen.plan.overrides import Overrides
-from paramgen.tensor import Macro
 from paramgen.toolchain.facts import Facts
 
 

@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from paramgen import kernels, readers
-from paramgen.errors import Error, Location
-from paramgen.inputs import Inputs
+from paramgen import kernel_constants, sources
+from paramgen.core.errors import Error, Location
+from paramgen.core.inputs import Inputs
+from paramgen.core.numbers import from_numbers
+from paramgen.core.tensor import Contents, Macro, Tensor
 from paramgen.manifest.model import Entry, Manifest, Options
 from paramgen.manifest.reading import READING
 from paramgen.plan.overrides import Overrides
 from paramgen.plan.patterns import Matcher, Renamer
 from paramgen.plan.selection import Catalogue
-from paramgen.readers.numbers import from_numbers
-from paramgen.readers.source import Reading, Source
-from paramgen.tensor import Contents, Macro, Tensor
+from paramgen.sources.source import Reading, Source
 from paramgen.transforms.work import Role, Work
 
 
@@ -73,11 +73,11 @@ def _read(
         if source is None:
             assert entry.values and entry.name
             return Contents([from_numbers(entry.name, entry.values.numbers, entry.values.shape)])
-        heeded = readers.FORMATS[format].keys.split()
+        heeded = sources.FORMATS[format].keys.split()
         reading = Reading(**{key: getattr(entry.reading, key) for key in heeded})
         key = source.name, format, reading
         if key not in files:
-            files[key] = Contents(readers.read(source._replace(reading=reading), format))
+            files[key] = Contents(sources.read(source._replace(reading=reading), format))
         return files[key]
 
     if not entry.kernels:
@@ -95,15 +95,15 @@ def _read(
     def tensors() -> list[Tensor]:
         return [_named(tensor, entry.name or tensor.name) for tensor in read().tensors]
 
-    contents = kernels.expand(entry, source, tensors, options_of)
+    contents = kernel_constants.expand(entry, source, tensors, options_of)
     return _Read(entry, contents, frozenset(settled))
 
 
 def _format(entry: Entry, source: Source) -> str:
     """The format of an entry's file, whose reader must heed each of the entry's keys for one."""
-    format = readers.format_of(source, entry.format or ("raw" if entry.reading.stored_as else None))
+    format = sources.format_of(source, entry.format or ("raw" if entry.reading.stored_as else None))
     for key in READING:
-        if key in entry.at and key not in readers.FORMATS[format].keys.split():
+        if key in entry.at and key not in sources.FORMATS[format].keys.split():
             raise Error(
                 f"`{key}` does not apply to {source.name}, which is read as {format}; "
                 "remove it, or set `format`",

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from paramgen import readers
-from paramgen.errors import Error, nearest
-from paramgen.inputs import Inputs, Locate, beside
+from paramgen import sources
+from paramgen.core.errors import Error, nearest
+from paramgen.core.inputs import Inputs, Locate, beside
 from paramgen.manifest import choose_target
 from paramgen.manifest.model import Target
 from paramgen.plan import make_plan
 from paramgen.plan.model import Plan
 from paramgen.plan.regions import check_sections
 from paramgen.plan.vocabulary import read_manifest
-from paramgen.readers.source import Source
+from paramgen.sources.source import Source
 from paramgen.toolchain import Probing, Toolchain, facts_or_byteorder
 from paramgen.toolchain.facts import Facts
 
@@ -73,7 +73,7 @@ def list_inputs(job: Job) -> list[str]:
         for entry in manifest.entries:
             if entry.file:
                 with suppress(Error, OSError):
-                    readers.touch_side_files(
+                    sources.touch_side_files(
                         Source.find(entry.file, inputs)._replace(reading=entry.reading),
                         entry.format,
                     )

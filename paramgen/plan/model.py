@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from paramgen.errors import Location
-from paramgen.inputs import Inputs
+from paramgen.core.errors import Location
+from paramgen.core.inputs import Inputs
+from paramgen.core.tensor import Macro, Tensor
 from paramgen.manifest.model import Target
-from paramgen.tensor import Macro, Tensor
 from paramgen.toolchain.facts import Facts
 from paramgen.transforms.work import Work
 

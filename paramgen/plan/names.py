@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from paramgen.c_names import c_name as c_name
-from paramgen.tensor import Tensor
+from paramgen.core.c_names import c_name as c_name
+from paramgen.core.tensor import Tensor
 
 # Words that a `symbol` cannot be: C's and C++'s own, and what the runtime's header brings in.
 RESERVED = re.compile(

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from paramgen.errors import Error, blame, nearest
+from paramgen.core.errors import Error, blame, nearest
 from paramgen.manifest.model import Pattern
 
 _TOKEN = re.compile(r"\*+|\?|\[!?\]?[^\]]*\]|.", re.DOTALL)

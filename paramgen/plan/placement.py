@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from paramgen import limits, stream
-from paramgen.dtypes import INT32, UINT32
-from paramgen.errors import Error, Location
+from paramgen.core import limits, stream
+from paramgen.core.dtypes import INT32, UINT32
+from paramgen.core.errors import Error, Location
+from paramgen.core.tensor import Tensor
 from paramgen.plan import names
 from paramgen.plan.model import Placed
-from paramgen.tensor import Tensor
 from paramgen.toolchain.facts import Facts
 from paramgen.transforms.work import Work
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paramgen.errors import Error, nearest
+from paramgen.core.errors import Error, nearest
 from paramgen.manifest.model import Manifest, Target
 
 RODATA = ".rodata"  # stands for the toolchain's read-only data, whatever it calls that

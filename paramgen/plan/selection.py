@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
+from paramgen.core.tensor import Contents
 from paramgen.manifest.model import Entry, Pattern
 from paramgen.plan.patterns import Matcher, Renamer, unmatched
-from paramgen.tensor import Contents
 
 
 class Catalogue:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 
-from paramgen import limits
-from paramgen.errors import Error
+from paramgen.core import limits
+from paramgen.core.errors import Error
 from paramgen.manifest.model import Options
 from paramgen.plan.entries import Gathered
 from paramgen.plan.overrides import Overrides

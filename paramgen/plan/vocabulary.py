@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from paramgen.kernels import KERNELS
+from paramgen.kernel_constants import KERNELS
 from paramgen.manifest import kinds, parse_manifest
 from paramgen.manifest.model import Manifest
 from paramgen.manifest.schema import Vocabulary, manifest_kind
-from paramgen.readers import FORMATS, format_named
+from paramgen.sources import FORMATS, format_named
 from paramgen.transforms.steps import STEPS
 
 MANIFEST = manifest_kind(

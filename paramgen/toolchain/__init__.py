@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import NamedTuple
 
-from paramgen.errors import Error, Location, blame
-from paramgen.installed import PROBE
+from paramgen.core.errors import Error, Location, blame
+from paramgen.core.installed import PROBE
 from paramgen.manifest.model import Target
 from paramgen.toolchain import elf
 from paramgen.toolchain.compiler import run_compiler

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 
 # What is compiled here is not the user's code: it must be a real object, and draw no warnings.
 _OURS = ("-fno-lto", "-w", "-c")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
 from paramgen.toolchain.platforms import AVR, ORDINARY, Platform

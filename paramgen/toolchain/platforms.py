@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from paramgen import limits
+from paramgen.core import limits
 
 
 class Platform(NamedTuple):

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import Array
-from paramgen.dtypes import FLOAT32, DType
-from paramgen.errors import Error, nearest
-from paramgen.tensor import Tensor, show_shape
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import FLOAT32, DType
+from paramgen.core.errors import Error, nearest
+from paramgen.core.tensor import Tensor, show_shape
 from paramgen.transforms import floats, moves, shapes
 from paramgen.transforms.options import FoldBatchnorm
 

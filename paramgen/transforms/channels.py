@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.tensor import Grid, Shape
+from paramgen.core.arrays import Array
+from paramgen.core.tensor import Grid, Shape
 
 
 class Box(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from paramgen.arrays import Array
+from paramgen.core.arrays import Array
 
 _ROUNDS = 24
 

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import Array
-from paramgen.dtypes import DTYPES, FLOAT32, DType
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DTYPES, FLOAT32, DType
+from paramgen.core.errors import Error
+from paramgen.core.stream import Chunk, Data
+from paramgen.core.tensor import Shape, Tensor
 from paramgen.manifest.model import Options
-from paramgen.stream import Chunk, Data
-from paramgen.tensor import Shape, Tensor
 from paramgen.transforms import channels, floats
 from paramgen.transforms.rounding import (
     Fitted,

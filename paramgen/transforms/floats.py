@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.dtypes import DType
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DType
 
 
 def has_infinity(dtype: DType) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from paramgen.dtypes import DType
-from paramgen.errors import Error, Location
+from paramgen.core.dtypes import DType
+from paramgen.core.errors import Error, Location
+from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Options
-from paramgen.tensor import Tensor
 from paramgen.transforms.batchnorm import Folded, bias_name, fold, stray_biases
 from paramgen.transforms.work import Role, Scope, Work
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import Array
-from paramgen.dtypes import DTYPES, INT32
-from paramgen.errors import Error
-from paramgen.tensor import Tensor, show_shape
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DTYPES, INT32
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Tensor, show_shape
 from paramgen.transforms.work import Scope, Work
 
 

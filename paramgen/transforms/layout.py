@@ -16,9 +16,9 @@ from functools import lru_cache
 from math import lcm, prod
 from typing import NamedTuple
 
-from paramgen import limits
-from paramgen.errors import Error, nearest
-from paramgen.tensor import Layout, Tensor, show_shape
+from paramgen.core import limits
+from paramgen.core.errors import Error, nearest
+from paramgen.core.tensor import Layout, Tensor, show_shape
 from paramgen.transforms import cldnn, shapes
 from paramgen.transforms.options import Pad
 from paramgen.transforms.work import Work, each

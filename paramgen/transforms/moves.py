@@ -10,9 +10,9 @@ from math import prod
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import BLOCK, Array
-from paramgen.tensor import Shape, Tensor
+from paramgen.core import arrays
+from paramgen.core.arrays import BLOCK, Array
+from paramgen.core.tensor import Shape, Tensor
 
 
 class _Cursor:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from paramgen import limits
-from paramgen.errors import Error, Location
+from paramgen.core import limits
+from paramgen.core.errors import Error, Location
+from paramgen.core.numbers import parse_number
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import SIZE, TEXT, either, integer, many, record, then
 from paramgen.manifest.syntax import Node
-from paramgen.readers.numbers import parse_number
 
 Rounding = Literal["away", "even", "truncate"]
 Scale = tuple[float, ...] | str  # one number, a number per channel, or a tensor's name

@@ -13,12 +13,12 @@ from operator import itemgetter
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import BLOCK, Array
-from paramgen.dtypes import DType, palette_indices
-from paramgen.errors import Error
-from paramgen.stream import Chunk
-from paramgen.tensor import Grid, Tensor, axis_grid
+from paramgen.core import arrays
+from paramgen.core.arrays import BLOCK, Array
+from paramgen.core.dtypes import DType, palette_indices
+from paramgen.core.errors import Error
+from paramgen.core.stream import Chunk
+from paramgen.core.tensor import Grid, Tensor, axis_grid
 from paramgen.transforms import channels, clusters, floats, shapes
 from paramgen.transforms.options import Palettize
 from paramgen.transforms.work import Conversion, Work, each

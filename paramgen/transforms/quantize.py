@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.arrays import Array
-from paramgen.dtypes import FLOAT32, INT32, DType
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import FLOAT32, INT32, DType
+from paramgen.core.errors import Error
+from paramgen.core.stream import Chunk, Data
+from paramgen.core.tensor import Grid, Part, Shape, Tensor, axis_grid, show_shape
 from paramgen.manifest.model import Options
-from paramgen.stream import Chunk, Data
-from paramgen.tensor import Grid, Part, Shape, Tensor, axis_grid, show_shape
 from paramgen.transforms import channels, floats
 from paramgen.transforms.convert import Conversion, clip_counter, real_values
 from paramgen.transforms.options import Quantize, Scale

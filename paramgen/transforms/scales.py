@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.dtypes import DType
-from paramgen.errors import Error
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DType
+from paramgen.core.errors import Error
 from paramgen.transforms import floats
 from paramgen.transforms.rounding import working_type
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from paramgen.manifest.model import Options
 from paramgen.transforms import shapes
 from paramgen.transforms.work import Scope, Work, each

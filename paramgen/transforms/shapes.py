@@ -11,14 +11,14 @@ from itertools import accumulate, groupby
 from math import prod
 from typing import TYPE_CHECKING
 
-from paramgen import limits
-from paramgen.errors import Error
-from paramgen.stream import Chunk, Data, held
-from paramgen.tensor import Part, Shape, Tensor, show_shape
+from paramgen.core import limits
+from paramgen.core.errors import Error
+from paramgen.core.stream import Chunk, Data, held
+from paramgen.core.tensor import Part, Shape, Tensor, show_shape
 from paramgen.transforms.options import Pad, Split
 
 if TYPE_CHECKING:
-    from paramgen.arrays import Array
+    from paramgen.core.arrays import Array
 
 
 def axis_of(tensor: Tensor, axis: int) -> int:
@@ -94,7 +94,7 @@ def _pieces(tensor: Tensor, axis: int, sizes: list[int]) -> list[Tensor]:
 
     def piece(stop: int, size: int) -> Tensor:
         def make() -> Iterator[Array]:
-            from paramgen import arrays
+            from paramgen.core import arrays
 
             (whole,) = shared[:] = shared[:1] or [arrays.load(tensor)]
             if stop == tensor.shape[axis]:
@@ -200,7 +200,7 @@ def _moved(tensor: Tensor, shape: Shape, make: Callable[[], Iterable[Array]]) ->
     """The tensor with another shape, and the elements of the arrays from `make`."""
 
     def chunks() -> Iterable[Chunk]:
-        from paramgen import arrays
+        from paramgen.core import arrays
 
         return arrays.joined_data(make, tensor.dtype)()
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from paramgen import limits
-from paramgen.errors import Error, nearest
-from paramgen.tensor import Tensor
+from paramgen.core import limits
+from paramgen.core.errors import Error, nearest
+from paramgen.core.tensor import Tensor
 from paramgen.transforms.work import Conversion, Scope, Work, each
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.errors import Error
-from paramgen.tensor import Tensor, show_shape
+from paramgen.core.arrays import Array
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Tensor, show_shape
 from paramgen.transforms import floats, shapes
 
 # By outputs per tile: the matrix G in whole numbers, and their denominator.

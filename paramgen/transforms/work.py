@@ -7,11 +7,11 @@ from dataclasses import replace
 from enum import Flag, auto
 from typing import NamedTuple
 
-from paramgen.c_names import c_name
-from paramgen.errors import Location, blame
+from paramgen.core.c_names import c_name
+from paramgen.core.errors import Location, blame
+from paramgen.core.stream import Chunk
+from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Options
-from paramgen.stream import Chunk
-from paramgen.tensor import Tensor
 
 Move = Callable[[Tensor], Tensor]
 

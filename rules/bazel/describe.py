@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from importlib import metadata
 
-from paramgen import installed
-from paramgen.emitters.description import description
+from paramgen.core import installed
+from paramgen.emit.description import description
 
 # The libraries that take part in a build, and so may change what it writes.
 LIBRARIES = (

@@ -22,9 +22,9 @@ import SCons.Errors
 import SCons.Node
 import SCons.Util
 
-from paramgen.emitters import output_names
-from paramgen.errors import Error
-from paramgen.late import Late
+from paramgen.core.errors import Error
+from paramgen.core.late import Late
+from paramgen.emit import output_names
 
 from .step import COMPILER, Step, as_compiles_do, outputs_folder
 

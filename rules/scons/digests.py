@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from paramgen.stamps import Stamp, is_unchanged, stamp_before_reading
+from paramgen.core.stamps import Stamp, is_unchanged, stamp_before_reading
 
 
 class Digests:

@@ -20,10 +20,10 @@ import SCons.Script
 import SCons.Subst
 import SCons.Util
 
-from paramgen import installed
-from paramgen.emitters.description import NAMES_A_CORE, NAMES_A_PROCESSOR
-from paramgen.late import Late
-from paramgen.stamps import Stamp, changed_error, is_unchanged
+from paramgen.core import installed
+from paramgen.core.late import Late
+from paramgen.core.stamps import Stamp, changed_error, is_unchanged
+from paramgen.emit.description import NAMES_A_CORE, NAMES_A_PROCESSOR
 
 from .digests import Digests
 

@@ -10,9 +10,9 @@ import pytest
 from safetensors.numpy import save_file
 
 import paramgen
-from paramgen import readers
+from paramgen import sources
 from paramgen.cli import main
-from paramgen.manifest.draft import draft
+from paramgen.cli.draft import draft
 from tests.support.docs import blocks
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
@@ -53,7 +53,7 @@ def test_the_manual_s_commands_build(capsys):
 
 
 def test_the_manual_lists_every_format_with_its_suffixes():
-    for name, row in readers.FORMATS.items():
+    for name, row in sources.FORMATS.items():
         suffixes = " ".join(f"`{suffix}`" for suffix in row.suffixes.split())
         assert f"| `{name}` | {suffixes}".rstrip() in PAGE
 

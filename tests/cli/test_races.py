@@ -11,10 +11,10 @@ from intelhex import IntelHex
 
 import paramgen
 from paramgen import outputs
-from paramgen.depfile import checks
-from paramgen.emitters.intel_hex import write_hex
+from paramgen.core.stamps import Stamp
+from paramgen.image.intel_hex import write_hex
+from paramgen.outputs.depfile import checks
 from paramgen.plan.job import Job
-from paramgen.stamps import Stamp
 from tests.support.kws import train
 from tests.support.tools import ROOT, need, run
 
@@ -139,7 +139,7 @@ def test_only_bad_contents_are_called_damage(project, monkeypatch, fault):
 
     train(project.folder / "w.safetensors", 1)
     # None stands for a bug of ours: calling it is a TypeError in our own code.
-    monkeypatch.setattr("paramgen.readers.safetensors._header", fault and failing)
+    monkeypatch.setattr("paramgen.sources.models.safetensors._header", fault and failing)
     with pytest.raises((MemoryError, ImportError, OSError, TypeError)):
         project.write("tensors: [{file: w.safetensors}]").load()
 

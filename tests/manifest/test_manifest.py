@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import paramgen
-from paramgen import limits
+from paramgen.core import limits
 from paramgen.plan.vocabulary import read_manifest
 from tests.support.tools import ROOT, run
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 import paramgen
-from paramgen import arrays
-from paramgen.emitters.model import Linked, Model, header_text, source_text
+from paramgen.core import arrays
+from paramgen.emit.model import Linked, Model, header_text, source_text
 from paramgen.network.compiler import compile_model
 from paramgen.network.program import Options
-from paramgen.readers.source import Source
+from paramgen.sources.source import Source
 from tests.network import writer
 from tests.support.platforms import CORTEX_M, PLATFORMS, SEMIHOST, STRICT, Platform
 from tests.support.tools import run

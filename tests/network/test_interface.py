@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import paramgen
-from paramgen import arrays
-from paramgen.emitters.model import c_names
+from paramgen.core import arrays
+from paramgen.emit.model import c_names
 from tests.network import cases, writer
 from tests.network.firmware import compiled, generate, link_and_run
 from tests.support.platforms import STRICT

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import paramgen
-from paramgen import installed
+from paramgen.core import installed
 from tests.support.platforms import PLATFORMS
 from tests.support.samples import add_converted, awkward
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from paramgen import installed
+from paramgen.core import installed
 from tests.packs.packs import (
     FIXTURE,
     HERE,

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import paramgen
-from paramgen.errors import Location
+from paramgen.core.errors import Location
 from paramgen.manifest.model import Pattern
 from paramgen.plan.patterns import Matcher
 from paramgen.plan.vocabulary import MANIFEST
 from paramgen.transforms.steps import STEPS
-from tests.kernels.models import Model
+from tests.kernel_constants.models import Model
 from tests.support.tools import run
 
 # Each kind of entry, and the name of one of its tensors.

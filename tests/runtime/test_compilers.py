@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from paramgen import installed
+from paramgen.core import installed
 from tests.support.platforms import PLATFORMS, STRICT
 from tests.support.tools import need, run
 

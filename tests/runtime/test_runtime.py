@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from paramgen import dtypes
-from paramgen.emitters.perfect_hash import perfect_hash
+from paramgen.core import dtypes
+from paramgen.image.perfect_hash import perfect_hash
 from tests.support.platforms import STRICT
 from tests.support.project import HERE
 from tests.support.samples import add_converted, awkward

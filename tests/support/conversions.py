@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
 from paramgen.manifest.model import Options
 from paramgen.transforms.convert import convert, real_values
 from paramgen.transforms.options import Quantize

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paramgen import readers
-from paramgen.inputs import Inputs, beside
-from paramgen.readers.source import Source
-from paramgen.tensor import Tensor
+from paramgen import sources
+from paramgen.core.inputs import Inputs, beside
+from paramgen.core.tensor import Tensor
+from paramgen.sources.source import Source
 
 Arrays = Mapping[str, Any]
 
@@ -26,7 +26,7 @@ def source(path: Path) -> Source:
 
 
 def read(path: Path) -> dict[str, Tensor]:
-    return {tensor.name: tensor for tensor in readers.read(source(path))}
+    return {tensor.name: tensor for tensor in sources.read(source(path))}
 
 
 def content(tensor: Tensor) -> bytes:

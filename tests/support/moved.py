@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
 
 
 def counting(shape, dtype="int32"):

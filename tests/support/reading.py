@@ -4,15 +4,16 @@ import random
 
 import pytest
 
-from paramgen import arrays, readers
-from paramgen.errors import Error
-from paramgen.readers.source import Reading, Source
+from paramgen import sources
+from paramgen.core import arrays
+from paramgen.core.errors import Error
+from paramgen.sources.source import Reading, Source
 
 
 def read(path, format=None, **reading):
     """A file's tensors by name."""
     source = Source.at(str(path))._replace(reading=Reading(**reading))
-    return {tensor.name: tensor for tensor in readers.read(source, format)}
+    return {tensor.name: tensor for tensor in sources.read(source, format)}
 
 
 def load(path, **options):

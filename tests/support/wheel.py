@@ -12,7 +12,7 @@ from tests.support.tools import ROOT, run
 # A release that differs in its Python alone, which is the harder change for a build to notice.
 UPGRADE = {
     "__init__.py": '__version__ += ".1"\n',
-    "emitters/header.py": (
+    "emit/header.py": (
         "_header = header\nheader = lambda *given: _header(*given) + '#define UPGRADED\\n'\n"
     ),
 }

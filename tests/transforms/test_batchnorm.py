@@ -4,9 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
 from paramgen.transforms import batchnorm
 from paramgen.transforms.batchnorm import bias_name
 from paramgen.transforms.options import FoldBatchnorm

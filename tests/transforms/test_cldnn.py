@@ -7,7 +7,7 @@ Each takes indices and sizes in the order b f y x or o i y x, and gives the offs
 import numpy as np
 import pytest
 
-from paramgen import arrays
+from paramgen.core import arrays
 from paramgen.transforms import cldnn
 from paramgen.transforms.layout import apply_layout
 from tests.support.moved import counting, stored

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import paramgen
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from tests.support.docs import blocks
 
 TARGETS, FIXED, BIAS, PALETTE = blocks("docs/conversions.md", "yaml")

@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
 from paramgen.transforms.convert import clipped
 from tests.support.conversions import FLOATS, converted, raw, real, stored, tensor
 

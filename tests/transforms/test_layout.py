@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
-from paramgen.tensor import Layout, Tensor
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Layout, Tensor
 from paramgen.transforms.layout import NAMED, apply_layout
 from tests.support.moved import counting, per_channel, real, stored
 

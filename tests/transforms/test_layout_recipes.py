@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
 import paramgen
-from paramgen.errors import Error
-from paramgen.tensor import show_shape
+from paramgen.core.errors import Error
+from paramgen.core.tensor import show_shape
 from paramgen.transforms import cldnn
 from paramgen.transforms.layout import apply_layout
 from tests.support.docs import blocks

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.cluster.vq import kmeans
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES, palette_indices
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES, palette_indices
+from paramgen.core.errors import Error
 from paramgen.transforms.options import Palettize
 from paramgen.transforms.palette import palettize
 from tests.support.conversions import converted, quantized, raw, real, stored, tensor

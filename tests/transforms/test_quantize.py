@@ -7,13 +7,13 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
-from paramgen.inputs import Inputs
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
+from paramgen.core.inputs import Inputs
 from paramgen.manifest.model import Options
-from paramgen.readers import tflite
-from paramgen.readers.source import Source
+from paramgen.sources.models import tflite
+from paramgen.sources.source import Source
 from paramgen.transforms.convert import clipped
 from paramgen.transforms.options import Quantize
 from paramgen.transforms.quantize import multiplier_and_shift, quantize

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
-from paramgen.tensor import Tensor
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Tensor
 from paramgen.transforms.options import Pad, Split
 from paramgen.transforms.shapes import flip, pad, reshape, split, transpose
 from tests.support.moved import counting, per_channel, real, stored
@@ -165,7 +165,7 @@ def test_a_check_at_the_end_of_the_source_is_still_made():
 @pytest.mark.parametrize("dtype", ["int2", "uint4", "int8", "int16"])
 @pytest.mark.parametrize("block", [8, 64, 1 << 18])
 def test_random_steps_agree_with_numpy_on_the_real_values(dtype, block, monkeypatch):
-    monkeypatch.setattr("paramgen.arrays.BLOCK", block)
+    monkeypatch.setattr("paramgen.core.arrays.BLOCK", block)
     monkeypatch.setattr("paramgen.transforms.moves.BLOCK", block)
     rng = np.random.default_rng(block)
     for seed in range(25):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from paramgen import arrays
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
 from paramgen.transforms.layout import apply_layout
 from tests.support.moved import counting, per_channel, stored
 from tests.support.winograd import AT, BT

@@ -6,9 +6,9 @@ from math import log2
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.errors import Error
-from paramgen.kernels.cmsis_nn import arithmetic
+from paramgen.core.arrays import Array
+from paramgen.core.errors import Error
+from paramgen.network import tflm_arithmetic
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering import fixed_point, floats
 from paramgen.network.lowering.builder import Builder
@@ -135,7 +135,7 @@ def sigmoid(builder: Builder, operator: Operator) -> None:
         _each(builder, operator, "sigmoid", f"PG_{operator.kind}", table=table, numbers=numbers)
         return
     fixed_output(result, *((2.0**-7, 0) if is_tanh else (2.0**-8, -128)))
-    steps, to_q4 = _steps(source), arithmetic.fixed(min(source.scale, 16) * 2**27)
+    steps, to_q4 = _steps(source), tflm_arithmetic.fixed(min(source.scale, 16) * 2**27)
     radius = int(15 * 2.0 ** (27 - to_q4[1]))
     inputs = fixed_point.scale(np.where(np.abs(steps) < radius, steps, 0), to_q4)
     if is_tanh:

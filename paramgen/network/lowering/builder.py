@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from paramgen import arrays
-from paramgen.arrays import Array
-from paramgen.dtypes import DTYPES
-from paramgen.errors import Error
+from paramgen.core import arrays
+from paramgen.core.arrays import Array
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Tensor
 from paramgen.network import limits
 from paramgen.network.graph import DAMAGED, Operator, Value
 from paramgen.network.program import (
@@ -28,7 +29,6 @@ from paramgen.network.program import (
     Span,
     leaves,
 )
-from paramgen.tensor import Tensor
 
 Lowering = Callable[["Builder", Operator], None]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import walk

@@ -9,7 +9,7 @@ from math import exp
 
 import numpy as np
 
-from paramgen.arrays import Array
+from paramgen.core.arrays import Array
 
 ONE = 2**31 - 1  # as near to 1 as Q0 comes
 

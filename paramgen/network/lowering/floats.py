@@ -11,7 +11,7 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 
-from paramgen.arrays import Array
+from paramgen.core.arrays import Array
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.program import Place
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from math import floor
 
-from paramgen.kernels.cmsis_nn.arithmetic import single
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Settings
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import element_type, output_range, window
 from paramgen.network.program import Field, Table
+from paramgen.network.tflm_arithmetic import single
 
 _ONE = 1 << 10  # a whole pixel, in bilinear interpolation
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.errors import Error
+from paramgen.core.arrays import Array
+from paramgen.core.errors import Error
 from paramgen.network.graph import DAMAGED, Value
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import LARGEST_SHIFT, element_type

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import isfinite
 
-from paramgen.errors import Error
-from paramgen.kernels.cmsis_nn.arithmetic import fixed, quantize
+from paramgen.core.errors import Error
+from paramgen.core.tensor import Shape
 from paramgen.network.graph import Value
 from paramgen.network.program import Field, Table
 from paramgen.network.shapes import Slide
-from paramgen.tensor import Shape
+from paramgen.network.tflm_arithmetic import fixed, quantize
 
 QUANTIZED = ("int8", "int16")
 LARGEST_SHIFT = 30

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import log2
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering import copies
 from paramgen.network.lowering.activations import sigmoid_table

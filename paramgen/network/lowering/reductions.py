@@ -6,10 +6,9 @@ from math import isfinite, prod
 
 import numpy as np
 
-from paramgen.arrays import Array
-from paramgen.errors import Error
-from paramgen.kernels.cmsis_nn import arithmetic
-from paramgen.network import shapes
+from paramgen.core.arrays import Array
+from paramgen.core.errors import Error
+from paramgen.network import shapes, tflm_arithmetic
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering import fixed_point, floats
 from paramgen.network.lowering.activations import fixed_output
@@ -89,7 +88,7 @@ def _exponentials(source: Value, beta: float) -> tuple[Array, tuple[int, int], i
     the least difference that counts."""
     if not (isfinite(beta) and source.scale * beta > 2.0**-26):
         raise Error("its input's scale or its beta is too small; quantise the model again")
-    multiplier, shift, least = arithmetic.softmax_int8(source.scale, beta)
+    multiplier, shift, least = tflm_arithmetic.softmax_int8(source.scale, beta)
     differences = -np.arange(256, dtype=np.int64)
     scaled = fixed_point.scale(np.maximum(differences, least), (multiplier, shift))
     table = np.where(differences >= least, fixed_point.exponential(scaled, 5), 0)
@@ -113,9 +112,11 @@ def softmax(builder: Builder, operator: Operator) -> None:
             builder,
             operator,
             "softmax_int16",
-            exponentials=builder.store_once("exp", "table", arithmetic.exp_table, "int16"),
-            reciprocals=builder.store_once("1/x", "table", arithmetic.reciprocal_table, "int16"),
-            factor=builder.numbers(arithmetic.softmax_int16(source.scale, beta)),
+            exponentials=builder.store_once("exp", "table", tflm_arithmetic.exp_table, "int16"),
+            reciprocals=builder.store_once(
+                "1/x", "table", tflm_arithmetic.reciprocal_table, "int16"
+            ),
+            factor=builder.numbers(tflm_arithmetic.softmax_int16(source.scale, beta)),
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paramgen.errors import Error
+from paramgen.core.errors import Error
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering.builder import Builder

@@ -1,0 +1,149 @@
+"""Writes a first manifest for some files, which builds as it stands. The text is all ASCII."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from paramgen import sources
+from paramgen.cli.draft_names import Namer, literal
+from paramgen.core import limits
+from paramgen.core.dtypes import DTYPES
+from paramgen.core.tensor import Tensor
+from paramgen.sources.detection import Foreign
+from paramgen.sources.source import Source
+
+_OPTIMISER = re.compile(
+    r"(?:.*?[./])??(?:optimi[sz]ers?(?:_\w+|\d+)?|[a-z]+_optimi[sz]er|optim|opt(?:im)?_state\w*"
+    r"|lr_schedulers?)[./]"
+    r"|(?:.*?\.)??state\.(?=\d+\.(?:exp_avg|momentum_buffer|square_avg))"
+    r"|.+?\.(?=\w+\.[wb]_\d+_(?:moment\d?|velocity)_\d+\Z)",  # Paddle's
+    re.IGNORECASE,
+)
+_HEAD = """\
+# Save this as model.yaml, say, and run `paramgen build model.yaml -o build`.
+# C names start with the manifest's stem, or with what `name:` gives.
+
+tensors:
+"""
+_TAIL = """
+# With no `targets`, the build is for this machine. For a board, fill these in:
+# targets:
+#   m4:
+#     toolchain: arm-none-eabi
+#     flags: -mcpu=cortex-m4 -mthumb -Os
+#     budget: 256 KiB
+"""
+_HINTS = {
+    "raw": "Plain bytes. If they are numbers, give their `dtype` and `shape`.",
+    "tflite": "An interpreter needs the whole file: keep only `file`, and add `format: raw`.",
+}
+
+
+def draft(files: Sequence[str], format: str | None = None) -> str:
+    """The manifest's text. Relative paths stay as they are given."""
+    namer = Namer()
+    entries: list[str] = []
+    overrides: list[str] = []
+    for file in files:
+        source = Source.at(file)
+        detected = None if format else sources.detect(source)
+        whole = detected if isinstance(detected, Foreign) and detected.is_whole_model else None
+        found = "raw" if whole else sources.format_of(source, format)
+        tensors = sources.read(source, found)
+        sources.check_usable(source, tensors)
+        kept, excluded = _choose(tensors)
+        names, rules = namer.name(source.stem, kept, [tensor.name for tensor in tensors])
+
+        size = "" if kept[0].untyped else f", {sum(tensor.nbytes for tensor in kept):,} bytes"
+        count = f"{len(kept):,} tensor{'s' * (len(kept) != 1)}"
+        entries.append(f"  - file: {_quoted(source.name)}  # {count}{size}")
+        keys = [f"# {_HINTS[found]}"] if found in _HINTS else []
+        keys = [f"# It is {whole.what}, and is embedded whole."] if whole else keys
+        keys += [f"format: {found}"] if format or whole else []
+        by_dtype: dict[str, list[str]] = {}
+        for tensor in kept:
+            if tensor.untyped:
+                by_dtype.setdefault(_holding_dtype(tensor), []).append(names[tensor.name])
+        # An entry's dtype would also convert typed tensors, and leave out a C source's strings.
+        if all(tensor.untyped for tensor in (tensors if found == "c" else kept)):
+            dtype = max(by_dtype, key=lambda name: len(by_dtype[name]))
+            keys.append(f"dtype: {dtype}  # holds the values as written; or float16, q15, ...")
+            del by_dtype[dtype]
+        for dtype, chosen in by_dtype.items():
+            overrides.append(f"  - {{select: [{', '.join(map(_quoted, chosen))}], dtype: {dtype}}}")
+        if excluded:
+            keys.append("exclude:")
+            keys += (f"  - {_quoted(p)}  # {_comment(why)}" for p, why in excluded.items())
+        if rules and len(tensors) == 1:
+            keys.append(f"name: {_quoted(names[kept[0].name])}")
+        elif rules:
+            keys += ["rename:  # to names that are short, and distinct in C", *_mapping(rules)]
+        entries += (f"    {key}" for key in keys)
+    lines = entries + (["", "overrides:", *overrides] if overrides else [])
+    return _HEAD + "\n".join(lines) + "\n" + _TAIL
+
+
+def _choose(tensors: list[Tensor]) -> tuple[list[Tensor], dict[str, str]]:
+    """The tensors to embed, and patterns for the others with the reason for each."""
+    usable = [tensor for tensor in tensors if not _objection(tensor)]
+    starts = tuple(dict.fromkeys(found[0] for t in tensors if (found := _OPTIMISER.match(t.name))))
+    training = {tensor.name for tensor in tensors if tensor.name.startswith(starts)}
+    if all(tensor.name in training for tensor in usable):
+        starts, training = (), set()
+    excluded = {f"{literal(start)}*": "optimiser state" for start in starts}
+    for tensor in tensors:
+        if tensor.name not in training and (why := _objection(tensor)):
+            excluded[tensor.name if tensor.name.isprintable() else literal(tensor.name)] = why
+    kept = [tensor for tensor in usable if tensor.name not in training]
+    return (kept, excluded) if kept else ([t for t in tensors if not t.refusal], {})
+
+
+def _objection(tensor: Tensor) -> str:
+    if len(tensor.shape) > limits.RANK:
+        return f"has more than {limits.RANK} axes; `reshape` it to embed it"
+    if tensor.nbytes > limits.TENSOR_BYTES:
+        return "has 4 GiB or more; `split` it to embed it"
+    return tensor.refusal
+
+
+def _holding_dtype(tensor: Tensor) -> str:
+    """The narrowest type that gives back the numbers as they are written."""
+    import numpy as np
+
+    from paramgen.core import arrays
+
+    if tensor.dtype.is_integer:
+        values = arrays.load(tensor)
+        low, high = int(values.min(initial=0)), int(values.max(initial=0))
+        types = (dtype for dtype in DTYPES.values() if dtype.is_integer and dtype.bits >= 8)
+        return next(t.name for t in types if t.range[0] <= low and high <= t.range[1])
+    for _, block in arrays.blocks(tensor):
+        with np.errstate(all="ignore"):
+            narrow = block.astype(np.float32)
+        rounded = (narrow != block) & ~np.isnan(block)
+        pairs = zip(narrow[rounded], block[rounded], strict=True)
+        # float32 is written with its shortest digits, or with nine.
+        if any(x != float(str(near)) and x != float(f"{float(near):.9g}") for near, x in pairs):
+            return "float64"
+    return "float32"
+
+
+def _mapping(rules: dict[str, str]) -> Iterator[str]:
+    for pattern, name in rules.items():
+        key = _quoted(pattern)
+        if len(key) > 1000:  # YAML's limit for a key with no `?`
+            yield from (f"  ? {key}", f"  : {_quoted(name)}")
+        else:
+            yield f"  {key}: {_quoted(name)}"
+
+
+def _quoted(text: str) -> str:
+    """A YAML scalar that every parser takes for this text."""
+    if re.fullmatch(r"[A-Za-z_/][\w/-]*[._/][\w./-]*", text, re.ASCII):
+        return text
+    return '"' + _comment(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _comment(text: str) -> str:
+    return re.sub(r"[^ -~]", lambda char: ascii(char[0])[1:-1], text)

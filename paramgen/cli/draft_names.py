@@ -1,0 +1,113 @@
+"""Names for a drafted manifest: short enough to type, and never the same in C."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from paramgen.core.tensor import Tensor
+from paramgen.plan import names as c_names
+from paramgen.plan.patterns import Glob
+
+_PREFIX = "m"  # any prefix gives the same clashes
+_LONG, _SHORT = 80, 40  # a name over the first length is cut to the second
+_MOST_GLOBS = 300  # every build tries each of them on every name
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+
+# Who has a C name: a file's number, a tensor's name in that file, and its symbol.
+Holder = tuple[int, str, str]
+
+
+def literal(name: str) -> str:
+    """A glob for this text. What a manifest cannot hold is matched as none of the rest."""
+    return _UNWRITABLE.sub("[!\1-\ud7ff\ue000-\U0010ffff]", re.sub(r"[*?[]", r"[\g<0>]", name))
+
+
+class Namer:
+    """Names the tensors of one file after another."""
+
+    def __init__(self) -> None:
+        self._file = 0
+        self._holders: dict[str, Holder] = {
+            name.lower(): (0, "", "") for name in c_names.table_names(_PREFIX)
+        }
+        self._repeats: dict[str, int] = {}
+
+    def name(
+        self, stem: str, tensors: Sequence[Tensor], all_names: Sequence[str]
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Each tensor's final name, and the `rename` rules that give them."""
+        self._file += 1
+        symbols = (c_names.c_name(_PREFIX, tensor.name).lower() for tensor in tensors)
+        repeats = any(self._holders.get(symbol, (0,))[0] for symbol in symbols)
+        prefix = f"{_plain(stem)}." if repeats and len(tensors) > 1 and "*" not in all_names else ""
+
+        final: dict[str, str] = {}
+        for tensor in tensors:  # a name that can stay comes before any that must change
+            if _is_fine(tensor.name) and self._take(tensor, prefix + tensor.name):
+                final[tensor.name] = prefix + tensor.name
+        changed = [tensor for tensor in tensors if tensor.name not in final]
+        for tensor in changed:
+            name = base = prefix + _shortened(tensor.name)
+            while not self._take(tensor, name):
+                key = c_names.c_name(_PREFIX, base).lower()
+                self._repeats[key] = self._repeats.get(key, 1) + 1
+                name = f"{base}_{self._repeats[key]}"
+            final[tensor.name] = name
+
+        others = all_names if len(changed) <= _MOST_GLOBS else ()
+        rules = {_pattern(tensor.name, others): final[tensor.name] for tensor in changed}
+        return final, rules | ({"*": f"{prefix}*"} if prefix else {})
+
+    def _take(self, tensor: Tensor, name: str) -> bool:
+        """Claim the C names that the tensor needs under this name, if they are all free."""
+        symbol = c_names.c_name(_PREFIX, name)
+        me = self._file, tensor.name, symbol
+        wanted = dict.fromkeys(map(str.lower, c_names.claimed(symbol, tensor, ())), me)
+        parts = {str(suffix): part.name for suffix, part in tensor.parts.items()}
+        for suffix in c_names.companion_suffixes(tensor):
+            # A scale that is a tensor of its own may have its companion's symbol.
+            companion = f"{symbol}_{suffix}"
+            holder = self._file, parts.get(suffix, ""), companion
+            wanted |= dict.fromkeys((companion.lower(), f"{companion.lower()}_count"), holder)
+        if any(self._holders.get(c_name, holder) != holder for c_name, holder in wanted.items()):
+            return False
+        self._holders |= wanted
+        return True
+
+
+def _is_fine(name: str) -> bool:
+    return len(name) <= _LONG and ";" not in name and name.isprintable()
+
+
+def _plain(text: str) -> str:
+    return "".join(char if char.isprintable() and char != "*" else "_" for char in text)
+
+
+def _shortened(name: str) -> str:
+    """Converters join the names of fused operations with `;`. The first is as good as any."""
+    if _is_fine(name):
+        return name
+    role = re.search(r"_(scale|zero_point|quantized)\Z", name) if ";" in name else None
+    short = _plain(name.strip(";").partition(";")[0]) + (role[0] if role else "")
+    if len(short) > _SHORT:
+        # Keep the end, and all of the part that the cut falls in if it is short.
+        head, short = short[:-_SHORT], short[-_SHORT:]
+        if part := re.search(r"(?:\A|[./])([^./]{,12})\Z", head):
+            short = part[1] + short
+        else:
+            short = re.sub(r"\A[^./]*[./]+(?=.{8})", "", short)
+    return short or "tensor"
+
+
+def _pattern(name: str, all_names: Sequence[str]) -> str:
+    """A short pattern that matches no other of `all_names`, or else the whole name."""
+    if len(name) > _SHORT and all_names:
+        start = name[: name.find(";", 0, _LONG) + 1 or 24]
+        for length in range(0, len(name) - len(start) - 8, 12)[:8]:
+            pattern = f"{literal(start)}*{literal(name[len(name) - length :])}"
+            if sum(found is not None for found in map(Glob(pattern).match, all_names)) == 1:
+                return pattern
+    if name == "<<":  # as a key, YAML's merge
+        return "<[<]"
+    return literal(name) if _UNWRITABLE.search(name) else name

@@ -1,0 +1,1 @@
+"""What every other layer uses: element types, tensors, streams, errors and limits."""

@@ -1,0 +1,81 @@
+"""Where the files that a manifest names really are, and which of them were used."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from paramgen.core.errors import Error, nearest
+from paramgen.core.stamps import Stamp, changed_error, is_unchanged, stamp_before_reading
+from paramgen.core.stream import Spans
+
+# From a path relative to the manifest's folder, with forward slashes, to the path to open.
+Locate = Callable[[str], str]
+
+
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def beside(manifest: str) -> Locate:
+    """The plain rule: paths are relative to the manifest."""
+    return lambda name: os.path.join(os.path.dirname(manifest), name)
+
+
+class Inputs:
+    """Every file is opened by way of `find` or `watch`, so `stamps` has all that a job read."""
+
+    def __init__(self, locate: Locate) -> None:
+        self._locate = locate
+        self.used: dict[str, str] = {}  # from the manifest's name for a file to its path
+        self.stamps: dict[str, Stamp] = {}  # by path, as each file was when first opened
+        self.span = Spans(self.stamps)
+        self.memo: dict[object, object] = {}  # what readers have parsed, for later entries
+
+    def find(self, name: str) -> str:
+        """The path of a file that the manifest names."""
+        name = posixpath.normpath(name)
+        if name not in self.used:
+            path = self._locate(name)
+            _check(path)
+            self.used[name] = self.watch(path)
+        return self.used[name]
+
+    def watch(self, path: str) -> str:
+        """Count a file among the inputs. Call this before reading it."""
+        if path not in self.stamps and os.path.isfile(path):
+            self.stamps[path] = stamp_before_reading(path)
+        return path
+
+    @contextmanager
+    def unchanged(self, paths: Iterable[str] | None = None) -> Iterator[None]:
+        """Fail if these inputs, by default all, are no longer as they were when first opened.
+
+        What was read inside could then be a mix of two versions, which also explains any error.
+        """
+        try:
+            yield
+        except Exception:
+            self._check_stamps(paths)
+            raise
+        self._check_stamps(paths)
+
+    def _check_stamps(self, paths: Iterable[str] | None) -> None:
+        for path in self.stamps if paths is None else paths:
+            if not is_unchanged(path, self.stamps[path]):
+                raise changed_error(path) from None
+
+
+def _check(path: str) -> None:
+    if not os.path.isfile(path):
+        folder, base = os.path.split(path)
+        if os.path.exists(path):
+            raise Error(f"{path} is not a regular file; name a weights file")
+        if not os.path.isdir(folder or "."):
+            raise Error(f"{path} does not exist: there is no folder {folder}")
+        raise Error(f"{path} does not exist; {nearest(base, sorted(os.listdir(folder or '.')))}")
+    with open(path, "rb") as file:
+        if file.read(32).startswith(b"version https://git-lfs"):
+            raise Error(f"{path} is a Git LFS pointer, not the data; fetch it with `git lfs pull`")

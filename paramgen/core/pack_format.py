@@ -1,0 +1,66 @@
+"""The bytes of the index and of a pack, for their writers and reader. See docs/pack-format.md."""
+
+from __future__ import annotations
+
+from struct import calcsize
+from typing import NamedTuple, get_args
+
+from paramgen.core.tensor import Part
+
+MAGIC = b"PGGP"
+BYTE_ORDER_MARK = 0x01020304
+VERSION = 1
+LABEL_BYTES = 64
+PARTS: tuple[Part, ...] = get_args(Part)  # in the order of paramgen_part
+
+
+class Header(NamedTuple):
+    """The start of a pack, which its own CRC follows."""
+
+    magic: bytes
+    byte_order_mark: int
+    version: int
+    schema: int
+    size: int
+    alignment: int
+    index_crc: int
+    data_crc: int  # from the end of the index to the last word
+    words: int
+    rows: int
+    count_: int
+    seed: int
+    buckets: int
+    slots: int
+    label: bytes
+
+
+HEADER = f"4s13I{LABEL_BYTES}s"  # for `struct`, after the byte order's sign
+SIGNS = {"little": "<", "big": ">"}
+HEADER_CRC_OFFSET = calcsize(f"<{HEADER}")
+INDEX_OFFSET = HEADER_CRC_OFFSET + 4
+
+# Bit fields, as (lowest bit, width).
+ENTRY = {"dtype": (0, 5), "ndim": (5, 4), "has_details": (9, 1), "record": (10, 22)}
+SUMMARY = {
+    "parts": (0, 7),
+    "encoded": (7, 1),
+    "axis_plus_1": (8, 4),
+    "index_bits": (12, 3),
+    "terms": (16, 4),
+}
+
+
+def overhead(rows: int) -> int:
+    """What a pack adds to a table's index: the header, the rows' offsets, a zero, the end mark."""
+    return INDEX_OFFSET + 4 * (rows + 2)
+
+
+def join(fields: dict[str, tuple[int, int]], *values: int) -> int:
+    word = 0
+    for (low, _), value in zip(fields.values(), values, strict=True):
+        word |= value << low
+    return word
+
+
+def split(fields: dict[str, tuple[int, int]], word: int) -> list[int]:
+    return [word >> low & (1 << width) - 1 for low, width in fields.values()]

@@ -1,0 +1,59 @@
+"""The header: declarations, shapes and ids, and nothing that depends on the values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from paramgen.core.tensor import Macro
+from paramgen.emit import ctext
+from paramgen.emit.ctext import Addition
+from paramgen.image.schema import schema, tensor_macros
+from paramgen.plan.model import Placed, Plan
+
+
+def header(plan: Plan, additions: Sequence[Addition]) -> str:
+    table = plan.table.upper()
+    lines = [
+        ctext.comment(f"{ctext.NOTICE} The tensors of {plan.stem}."),
+        *map(ctext.comment, plan.notes),
+        f"#ifndef {table}_H\n#define {table}_H\n",
+        ctext.guards(plan),
+        ctext.C_LINKAGE,
+        f"#define {table}_COUNT {len(plan.tensors)}",
+    ]
+    if plan.takes_packs:
+        lines.append(f"#define {table}_SCHEMA 0x{schema(plan):08X}u")
+    lines += table_declarations(plan, additions)
+    for number, placed in enumerate(plan.tensors):
+        lines += ["", ctext.summary(placed), *tensor_macros(placed, number)]
+        if not plan.takes_packs:
+            lines += ctext.declarations(placed, plan, partial(_length, placed))
+    if plan.macros:
+        lines += ["", *(_definition(macro) for macro in plan.macros)]
+    end = (line for addition in additions for line in addition.header_end)
+    return "\n".join([*lines, "", ctext.END_C_LINKAGE, *end, "#endif\n"])
+
+
+def _definition(macro: Macro) -> str:
+    plain = f"#define {macro.name} {macro.text}"
+    if not macro.helium_text:
+        return plain
+    helium = f"#define {macro.name} {macro.helium_text}"
+    return f"#ifdef __ARM_FEATURE_MVE\n{helium}\n#else\n{plain}\n#endif"
+
+
+def table_declarations(plan: Plan, additions: Sequence[Addition]) -> Iterator[str]:
+    if plan.has_table:
+        yield f"extern const paramgen_table {plan.table};"
+    for addition in additions:
+        yield from addition.declarations
+
+
+def _length(owner: Placed, array: Placed) -> str:
+    """The macro for an array's length, if it has one that C takes."""
+    tensor = array.tensor
+    packed = tensor.dtype.bits < 8
+    if not tensor.nbytes or tensor.blob or (packed and array is not owner):
+        return ""
+    return f"{array.symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"

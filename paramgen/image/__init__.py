@@ -1,0 +1,1 @@
+"""The bytes that a plan becomes: payloads, the index, packs, and the flash that they take."""

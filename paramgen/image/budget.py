@@ -1,0 +1,50 @@
+"""Fails a build whose tensors do not fit."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+from paramgen.core.errors import Error
+from paramgen.image.flash import Region, account
+from paramgen.image.payloads import Stored
+from paramgen.plan.model import Plan
+
+_LISTED = 5  # of the largest tensors, in the error
+
+
+def check_budget(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> None:
+    if not plan.target.budget:
+        return
+    flash = account(plan, stored, packed)
+    subject = f"{'the pack of ' * packed}target {plan.target.name!r}"
+    over = [
+        Error(_excess(subject, region, region.budget.size), region.budget.at)
+        for region in (flash.whole, *flash.regions)
+        if region.budget and region.total > region.budget.size
+    ]
+    if over:
+        raise Error("\n".join([over[0].message, *map(str, over[1:])]), over[0].at)
+
+
+def _excess(subject: str, region: Region, limit: int) -> str:
+    sizes: Counter[str] = Counter()
+    for cost in region.costs:
+        sizes[cost.owner.tensor.name] += cost.nbytes
+    largest = sizes.most_common(_LISTED)
+    rows = [(size, repr(name)) for name, size in largest]
+    others = len(sizes) - len(largest)
+    rows += [
+        (sizes.total() - sum(size for _, size in largest), f"{others:,} more"),
+        (region.table + region.names, "the lookup table"),
+        (region.padding, "padding"),
+    ]
+    width, excess = len(f"{region.total:,}"), region.total - limit
+    where = f" in {region.section}" if region.section else ""
+    return "\n".join(
+        [
+            f"{subject} takes {region.total:,} bytes{where}, {excess:,} over its budget of "
+            f"{limit:,}; raise `budget`, or shrink the largest with `dtype` or `exclude`:",
+            *(f"  {size:>{width},}  {what}" for size, what in rows if size),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""The archives and pickles that several formats are wrapped in."""

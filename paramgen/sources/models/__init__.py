@@ -1,0 +1,1 @@
+"""The weights files of training frameworks and inference engines."""

@@ -1,0 +1,1 @@
+"""Numbers that people write or export as tables."""
