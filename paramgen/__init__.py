@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from importlib import import_module
+from importlib import import_module, util
 from typing import TYPE_CHECKING, Any
 
 from paramgen.core.errors import Error
+from paramgen.core.installed import rules as _rules
 
 if TYPE_CHECKING:
     from paramgen.api import DeviceTensor, build, load, pack
@@ -23,13 +24,9 @@ def __getattr__(name: str) -> Any:
 
 def scons_tool(env: Any) -> None:
     """For `env.Tool(paramgen.scons_tool)`."""
-    from importlib import util
-
-    from paramgen.core.installed import rules
-
     # The rules are a package of their own, beside this one in a checkout and inside it in a wheel.
     if "paramgen_scons" not in sys.modules:
-        spec = util.spec_from_file_location("paramgen_scons", rules("scons", "__init__.py"))
+        spec = util.spec_from_file_location("paramgen_scons", _rules("scons", "__init__.py"))
         assert spec and spec.loader
         sys.modules[spec.name] = util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from paramgen import outputs
+from paramgen.core import late
 from paramgen.core.errors import blame
 from paramgen.core.tensor import Tensor
 from paramgen.image.payloads import final_bytes
@@ -44,8 +45,7 @@ class DeviceTensor:
 
     def values(self) -> Array:
         """The values that the device understands the stored elements to be."""
-        from paramgen.transforms.convert import real_values
-
+        real_values = late.load("paramgen.transforms.convert:real_values")
         with blame(self._placed.at):
             return self._load(real_values(self._placed.tensor))
 
@@ -70,10 +70,8 @@ class DeviceTensor:
             yield
 
     def _load(self, tensor: Tensor) -> Array:
-        from paramgen.core.arrays import load  # `build` and `pack` need not wait for numpy
-
         with self._reading():
-            return load(tensor)
+            return late.arrays.load(tensor)
 
 
 def load(

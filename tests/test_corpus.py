@@ -4,7 +4,7 @@ import csv
 import json
 from itertools import groupby
 
-from tests.support.reading import read
+from tests.support.reading import read, refusal
 
 
 def rows_by_file(corpus):
@@ -16,7 +16,7 @@ def rows_by_file(corpus):
 def assert_read_back(project, corpus, files, platform):
     entries, expected = [], {}
     for file, rows in files.items():
-        names = [name for name, t in read(corpus / file).items() if t.count and not t.refusal]
+        names = [name for name, t in read(corpus / file).items() if t.count and not refusal(t)]
         if file.startswith("keras/"):  # the table leaves out their optimiser state
             names = [name for name in names if not name.startswith("optimizer")]
         for name, row in zip(names, rows, strict=True):

@@ -66,7 +66,8 @@ def _lined_up(work: Work, original: Tensor) -> tuple[Tensor, Tensor]:
     if work.tensor.dtype.is_integer:  # moving the wider original would cost memory
         return original, work.unmoved
     if work.unmoved.dtype.kind == "float" and original.dtype.kind != "float":
-        original = convert(original, DTYPES["float64"], Options())  # Winograd takes only floats
+        # Winograd takes only floats.
+        original = convert(original, DTYPES["float64"], Options()).tensor
     return work.moved_alike(original), work.tensor
 
 

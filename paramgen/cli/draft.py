@@ -9,6 +9,8 @@ from paramgen import sources
 from paramgen.cli.draft_names import Namer, literal
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
+from paramgen.core.items import Item, Refused, hints_of, tensor_of
+from paramgen.core.late import arrays, np
 from paramgen.core.tensor import Tensor
 from paramgen.sources.detection import Foreign
 from paramgen.sources.source import Source
@@ -55,18 +57,19 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
         kept, excluded = _choose(tensors)
         names, rules = namer.name(source.stem, kept, [tensor.name for tensor in tensors])
 
-        size = "" if kept[0].untyped else f", {sum(tensor.nbytes for tensor in kept):,} bytes"
+        nbytes = sum(tensor_of(item).nbytes for item in kept)
+        size = "" if hints_of(kept[0]).untyped else f", {nbytes:,} bytes"
         count = f"{len(kept):,} tensor{'s' * (len(kept) != 1)}"
         entries.append(f"  - file: {_quoted(source.name)}  # {count}{size}")
         keys = [f"# {_HINTS[found]}"] if found in _HINTS else []
         keys = [f"# It is {whole.what}, and is embedded whole."] if whole else keys
         keys += [f"format: {found}"] if format or whole else []
         by_dtype: dict[str, list[str]] = {}
-        for tensor in kept:
-            if tensor.untyped:
-                by_dtype.setdefault(_holding_dtype(tensor), []).append(names[tensor.name])
+        for item in kept:
+            if hints_of(item).untyped:
+                by_dtype.setdefault(_holding_dtype(tensor_of(item)), []).append(names[item.name])
         # An entry's dtype would also convert typed tensors, and leave out a C source's strings.
-        if all(tensor.untyped for tensor in (tensors if found == "c" else kept)):
+        if all(hints_of(item).untyped for item in (tensors if found == "c" else kept)):
             dtype = max(by_dtype, key=lambda name: len(by_dtype[name]))
             keys.append(f"dtype: {dtype}  # holds the values as written; or float16, q15, ...")
             del by_dtype[dtype]
@@ -84,7 +87,7 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
     return _HEAD + "\n".join(lines) + "\n" + _TAIL
 
 
-def _choose(tensors: list[Tensor]) -> tuple[list[Tensor], dict[str, str]]:
+def _choose(tensors: list[Item]) -> tuple[list[Item], dict[str, str]]:
     """The tensors to embed, and patterns for the others with the reason for each."""
     usable = [tensor for tensor in tensors if not _objection(tensor)]
     starts = tuple(dict.fromkeys(found[0] for t in tensors if (found := _OPTIMISER.match(t.name))))
@@ -96,23 +99,22 @@ def _choose(tensors: list[Tensor]) -> tuple[list[Tensor], dict[str, str]]:
         if tensor.name not in training and (why := _objection(tensor)):
             excluded[tensor.name if tensor.name.isprintable() else literal(tensor.name)] = why
     kept = [tensor for tensor in usable if tensor.name not in training]
-    return (kept, excluded) if kept else ([t for t in tensors if not t.refusal], {})
+    return (kept, excluded) if kept else ([t for t in tensors if not isinstance(t, Refused)], {})
 
 
-def _objection(tensor: Tensor) -> str:
+def _objection(item: Item) -> str:
+    if isinstance(item, Refused):
+        return item.why
+    tensor = tensor_of(item)
     if len(tensor.shape) > limits.RANK:
         return f"has more than {limits.RANK} axes; `reshape` it to embed it"
     if tensor.nbytes > limits.TENSOR_BYTES:
         return "has 4 GiB or more; `split` it to embed it"
-    return tensor.refusal
+    return ""
 
 
 def _holding_dtype(tensor: Tensor) -> str:
     """The narrowest type that gives back the numbers as they are written."""
-    import numpy as np
-
-    from paramgen.core import arrays
-
     if tensor.dtype.is_integer:
         values = arrays.load(tensor)
         low, high = int(values.min(initial=0)), int(values.max(initial=0))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from paramgen.core.tensor import Tensor
+from paramgen.core.c_names import c_name
+from paramgen.core.items import Blob, Item, tensor_of
 from paramgen.plan import names as c_names
 from paramgen.plan.patterns import Glob
 
@@ -34,11 +35,11 @@ class Namer:
         self._repeats: dict[str, int] = {}
 
     def name(
-        self, stem: str, tensors: Sequence[Tensor], all_names: Sequence[str]
+        self, stem: str, tensors: Sequence[Item], all_names: Sequence[str]
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Each tensor's final name, and the `rename` rules that give them."""
         self._file += 1
-        symbols = (c_names.c_name(_PREFIX, tensor.name).lower() for tensor in tensors)
+        symbols = (c_name(_PREFIX, tensor.name).lower() for tensor in tensors)
         repeats = any(self._holders.get(symbol, (0,))[0] for symbol in symbols)
         prefix = f"{_plain(stem)}." if repeats and len(tensors) > 1 and "*" not in all_names else ""
 
@@ -50,7 +51,7 @@ class Namer:
         for tensor in changed:
             name = base = prefix + _shortened(tensor.name)
             while not self._take(tensor, name):
-                key = c_names.c_name(_PREFIX, base).lower()
+                key = c_name(_PREFIX, base).lower()
                 self._repeats[key] = self._repeats.get(key, 1) + 1
                 name = f"{base}_{self._repeats[key]}"
             final[tensor.name] = name
@@ -59,18 +60,19 @@ class Namer:
         rules = {_pattern(tensor.name, others): final[tensor.name] for tensor in changed}
         return final, rules | ({"*": f"{prefix}*"} if prefix else {})
 
-    def _take(self, tensor: Tensor, name: str) -> bool:
+    def _take(self, item: Item, name: str) -> bool:
         """Claim the C names that the tensor needs under this name, if they are all free."""
-        symbol = c_names.c_name(_PREFIX, name)
+        tensor, is_blob = tensor_of(item), isinstance(item, Blob)
+        symbol = c_name(_PREFIX, name)
         me = self._file, tensor.name, symbol
-        wanted = dict.fromkeys(map(str.lower, c_names.claimed(symbol, tensor, ())), me)
+        wanted = dict.fromkeys(map(str.lower, c_names.claimed(symbol, tensor, is_blob, ())), me)
         parts = {str(suffix): part.name for suffix, part in tensor.parts.items()}
-        for suffix in c_names.companion_suffixes(tensor):
+        for suffix in c_names.companion_suffixes(tensor, is_blob):
             # A scale that is a tensor of its own may have its companion's symbol.
             companion = f"{symbol}_{suffix}"
             holder = self._file, parts.get(suffix, ""), companion
             wanted |= dict.fromkeys((companion.lower(), f"{companion.lower()}_count"), holder)
-        if any(self._holders.get(c_name, holder) != holder for c_name, holder in wanted.items()):
+        if any(self._holders.get(taken, holder) != holder for taken, holder in wanted.items()):
             return False
         self._holders |= wanted
         return True

@@ -12,12 +12,14 @@ from typing import Any
 from paramgen import sources
 from paramgen.cli.table import format_table, printable
 from paramgen.core.errors import Error, Location
+from paramgen.core.items import Item, Refused, hints_of, tensor_of
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.manifest.kinds import DTYPE
+from paramgen.manifest.model import Reading
 from paramgen.manifest.reading import READING
 from paramgen.manifest.syntax import Node
 from paramgen.sources.plain.pack import is_pack, read_header
-from paramgen.sources.source import Account, Reading, Source
+from paramgen.sources.source import Account, Source
 
 HELP = "list the tensors in a weights file or a pack"
 
@@ -59,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         print(printable(_ABOUT_PACK.format_map(pack)))
     titles = "name", "dtype", "shape", "bytes", "quantisation"
     print(format_table(titles, map(_row, tensors), right=["bytes"]))
-    usable = [tensor for tensor in tensors if not tensor.refusal]
+    usable = [tensor_of(item) for item in tensors if not isinstance(item, Refused)]
     total = sum(tensor.nbytes for tensor in usable)
     print(f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes")
     if account.facts:
@@ -119,15 +121,16 @@ def _pack(source: Source) -> dict[str, Any]:
     }
 
 
-def _row(tensor: Tensor) -> tuple[str, ...]:
-    if tensor.refusal:
-        return tensor.name, "-", "-", "-", f"cannot be embedded: it is {tensor.refusal}"
+def _row(item: Item) -> tuple[str, ...]:
+    if isinstance(item, Refused):
+        return item.name, "-", "-", "-", f"cannot be embedded: it is {item.why}"
+    tensor = tensor_of(item)
     shape, size = show_shape(tensor.shape), f"{tensor.nbytes:,}"
-    return tensor.name, tensor.dtype.name, shape, size, ", ".join(_notes(tensor)) or "-"
+    return tensor.name, tensor.dtype.name, shape, size, ", ".join(_notes(item)) or "-"
 
 
-def _notes(tensor: Tensor) -> list[str]:
-    notes = []
+def _notes(item: Item) -> list[str]:
+    tensor, notes = tensor_of(item), []
     if scale := tensor.parts.get("scale"):
         if scale.count == 1:
             notes += [f"scale {_values(scale)[0]:.7g}"]
@@ -139,14 +142,15 @@ def _notes(tensor: Tensor) -> list[str]:
         notes += [f"{tensor.dtype.bits}-bit palette"]
     if tensor.layout:
         notes += [f"{tensor.layout.name} of {show_shape(tensor.layout.logical_shape)}"]
-    if tensor.untyped:
+    if hints_of(item).untyped:
         notes += ["text: the manifest gives its dtype"]
     return notes
 
 
-def _record(tensor: Tensor) -> dict[str, Any]:
-    if tensor.refusal:
-        return {"name": tensor.name, "refused": tensor.refusal}
+def _record(item: Item) -> dict[str, Any]:
+    if isinstance(item, Refused):
+        return {"name": item.name, "refused": item.why}
+    tensor = tensor_of(item)
     record: dict[str, Any] = {
         "name": tensor.name,
         "dtype": tensor.dtype.name,
@@ -163,7 +167,7 @@ def _record(tensor: Tensor) -> dict[str, Any]:
         }
     if tensor.layout:
         record["layout"] = tensor.layout._asdict()
-    if tensor.untyped:
+    if hints_of(item).untyped:
         record["untyped"] = True
     return record
 

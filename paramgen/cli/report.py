@@ -10,6 +10,7 @@ from paramgen.audit.model import Change, Report, TargetReport, TensorReport, Usa
 from paramgen.audit.report import covers_all, make_report, plan_targets
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table, printable
+from paramgen.core.late import load
 from paramgen.core.tensor import show_shape
 from paramgen.outputs.staging import Staging
 from paramgen.outputs.writing import check_replaceable
@@ -35,12 +36,10 @@ def run(args: argparse.Namespace) -> int:
     with progress() as show:
         report = make_report(plans, bool(args.html), show)
     if args.against:
-        from paramgen.audit.changes import compare
-
+        compare = load("paramgen.audit.changes:compare")
         report = report._replace(changes=compare(report, args.against, covers_all(job)))
     if args.html:
-        from paramgen.audit.page import page
-
+        page = load("paramgen.audit.page:page")
         with Staging(args.html) as staging:
             staging.open(args.html).write(page(report).encode(errors="replace"))
         print(f"{report.name}: report -> {args.html}")

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from paramgen.core import dtypes
 from paramgen.core.dtypes import DType
 from paramgen.core.errors import Error
+from paramgen.core.late import futures
 from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Tensor
 
@@ -109,11 +110,9 @@ def map_blocks(work: Callable[[int, Array], T], tensor: Tensor, unit: int = 1) -
     if tensor.count <= 2 * BLOCK:
         yield from (quietly(*block) for block in blocks(tensor, unit))
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
-
     threads = min(os.cpu_count() or 1, 4)
-    pending: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    pending: deque[futures.Future[T]] = deque()
+    with futures.ThreadPoolExecutor(threads) as pool:
         for block in blocks(tensor, unit):
             pending.append(pool.submit(quietly, *block))
             if len(pending) > 2 * threads:

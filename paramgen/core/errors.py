@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from importlib import import_module
-from typing import Any, NamedTuple
+from difflib import get_close_matches
+from itertools import islice
+from typing import NamedTuple
 
 
 class Location(NamedTuple):
@@ -46,23 +47,9 @@ class blame:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest right spelling, or the choices."""
-    from difflib import get_close_matches
-    from itertools import islice
-
     known = {choice.lower(): choice for choice in islice(choices, 5000)}
     if close := get_close_matches(word.lower(), known, n=1):
         return f"did you mean {known[close[0]]!r}?"
     listed = [repr(choice) for choice in islice(known.values(), 24)]
     more = ", ..." if len(known) > len(listed) else ""
     return f"the choices are {', '.join(listed)}{more}" if listed else "there are none to choose"
-
-
-def require(module: str, extra: str) -> Any:
-    """Import an optional library, or say how to install it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise Error(
-            f"this needs the optional library {module!r} ({error}); "
-            f'run `pip install ".[{extra}]"` in paramgen\'s source folder'
-        ) from None

@@ -28,7 +28,7 @@ class Late:
             if self._extra is None:
                 raise
             raise Error(
-                f"this needs the optional library {self._module!r} ({error}); "
+                f"this needs the optional library {error.name or self._module!r} ({error}); "
                 f'run `pip install ".[{self._extra}]"` in paramgen\'s source folder'
             ) from None
         setattr(self, name, value := getattr(module, name))

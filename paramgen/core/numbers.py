@@ -10,6 +10,8 @@ from contextlib import suppress
 
 from paramgen.core import stream
 from paramgen.core.dtypes import DTYPES
+from paramgen.core.items import Hinted, Hints
+from paramgen.core.late import Late
 from paramgen.core.tensor import Shape, Tensor
 
 Number = int | float
@@ -50,9 +52,7 @@ def parse_number(text: str) -> Number | None:
     except (ValueError, OverflowError):
         return None
     if kind == "decimal" and EXACT <= abs(value) <= 2**64:
-        from decimal import Decimal
-
-        exact = Decimal(literal)
+        exact = Late("decimal").Decimal(literal)
         if exact == int(exact) and -(2**63) <= exact < 2**64:
             return int(exact)
     return value if math.isfinite(value) else None
@@ -73,13 +73,18 @@ def parse_numbers(texts: Sequence[str]) -> list[Number] | None:
     return numbers if len(numbers) == len(texts) else None
 
 
-def from_numbers(name: str, numbers: Sequence[Number], shape: Shape) -> Tensor:
+def from_numbers(name: str, numbers: Sequence[Number], shape: Shape) -> Hinted:
     """An untyped tensor: int64 or uint64 if all the numbers are whole and fit, else float64."""
     dtype, code = _holder(numbers)
     stored = numbers if code == "d" else map(int, numbers)
     content = struct.pack(f"<{len(numbers)}{code}", *stored)
     data = stream.held(content)
-    return Tensor(name, DTYPES[dtype], shape, data, untyped=True, flat=len(shape) == 1)
+    return as_written(Tensor(name, DTYPES[dtype], shape, data))
+
+
+def as_written(tensor: Tensor) -> Hinted:
+    """Numbers from text have no dtype of their own, and a plain list has no shape."""
+    return Hinted(tensor, Hints(untyped=True, flat=len(tensor.shape) == 1))
 
 
 def _holder(numbers: Sequence[Number]) -> tuple[str, str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Literal, NamedTuple
@@ -29,37 +29,78 @@ class Layout(NamedTuple):
     logical_shape: Shape
 
 
+class Affine(NamedTuple):
+    """An element stands for (element - zero_point) * scale."""
+
+    scale: Tensor
+    zero_point: Tensor
+    rescale: tuple[Tensor, Tensor] | None = None  # of a bias: its layer's multiplier and shift
+
+    def parts(self) -> dict[Part, Tensor]:
+        parts: dict[Part, Tensor] = {"scale": self.scale, "zero_point": self.zero_point}
+        if self.rescale:
+            parts["multiplier"], parts["shift"] = self.rescale
+        return parts
+
+
+class Palette(NamedTuple):
+    """An element is an index into `entries`, which may in turn be quantised."""
+
+    entries: Tensor
+    affine: Affine | None = None
+
+    def parts(self) -> dict[Part, Tensor]:
+        return {**(self.affine.parts() if self.affine else {}), "palette": self.entries}
+
+
+class Opaque(NamedTuple):
+    """The elements are in a form that only the source's format knows."""
+
+    values: Tensor  # that they stand for
+
+    def parts(self) -> dict[Part, Tensor]:
+        return {}
+
+
+Encoding = Affine | Palette | Opaque | None  # with None, an element stands for itself
+
+
+def encoding_of(parts: Mapping[Part, Tensor]) -> Affine | Palette | None:
+    """The encoding that has these parts."""
+    rescale = (parts["multiplier"], parts["shift"]) if "multiplier" in parts else None
+    affine = Affine(parts["scale"], parts["zero_point"], rescale) if "scale" in parts else None
+    return Palette(parts["palette"], affine) if "palette" in parts else affine
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Tensor:
     """An array whose elements are read only on demand.
 
     `data` is row-major and little-endian, with 2- and 4-bit elements packed from the low bits up.
-    A quantised tensor has both a `scale` and a `zero_point` part, and stands for
-    (element - zero_point) * scale. A part that is also a tensor of its own has that tensor's
-    name; the others have the name "".
     """
 
     name: str
     dtype: DType
     shape: Shape
     data: Data
-    parts: Mapping[Part, Tensor] = field(default_factory=dict)
+    encoding: Encoding = None
     axis: int | None = None  # along which the parts vary
     grid: Grid | None = None  # set where `axis` alone does not give the channel: blocks
     layout: Layout | None = None
-    # What the source leaves open: numbers written as text have no dtype of their own, a flat
-    # source has no shape, and a blob has neither and is never changed.
-    untyped: bool = False
-    flat: bool = False
-    blob: bool = False
-    # For bytes in an encoding that only the source's format knows: the values that they stand for.
-    decoded: Tensor | None = None
-    # For something that cannot be embedded: why not, and what to do. An error only if selected.
-    refusal: str = ""
-    # For a tensor that a transform changed in value: the same elements before the change.
-    original: Tensor | None = None
-    # For a tensor converted under `overflow: saturate`: counts the values that were clipped.
-    clipped: Callable[[], int] | None = None
+
+    @cached_property
+    def parts(self) -> Mapping[Part, Tensor]:
+        """The encoding's arrays. One that is also a tensor of its own has that tensor's name."""
+        return self.encoding.parts() if self.encoding else {}
+
+    def with_parts(self, parts: Mapping[Part, Tensor]) -> Tensor:
+        """The tensor with these parts in place of its own of the same kinds."""
+        return replace(self, encoding=encoding_of({**self.parts, **parts})) if parts else self
+
+    @property
+    def decoded(self) -> Tensor | None:
+        """The values of a tensor whose encoding is opaque."""
+        return self.encoding.values if isinstance(self.encoding, Opaque) else None
 
     @cached_property
     def count(self) -> int:
@@ -72,28 +113,6 @@ class Tensor:
     @property
     def channel_grid(self) -> Grid:
         return self.grid or axis_grid(self.shape, self.axis)
-
-
-class Macro(NamedTuple):
-    """A `#define` for the header, named like a tensor. It must not depend on any tensor's values.
-
-    In `text`, `{0}`, `{1}`... stand for the C symbols of the tensors named in `uses`.
-    """
-
-    name: str
-    text: str
-    uses: tuple[str, ...] = ()
-    helium_text: str = ""  # its text on Helium, where that differs; no part of a pack's schema
-
-
-class Contents(NamedTuple):
-    """What one entry of a manifest brings. Notes name what was left out, for the header."""
-
-    tensors: list[Tensor]
-    macros: tuple[Macro, ...] = ()
-    notes: tuple[str, ...] = ()
-    header_checks: tuple[str, ...] = ()  # C that stops a compile which would compute wrongly
-    source_checks: tuple[str, ...] = ()  # the same, where values decide whether it is needed
 
 
 def axis_grid(shape: Shape, axis: int | None) -> Grid:

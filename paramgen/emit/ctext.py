@@ -41,7 +41,7 @@ def comment(text: str) -> str:
 def summary(placed: Placed) -> str:
     """What a tensor is and where it came from, with nothing that depends on its values."""
     tensor = placed.tensor
-    facts = ["bytes" if tensor.blob else f"{tensor.dtype} {show_shape(tensor.shape)}"]
+    facts = ["bytes" if placed.is_blob else f"{tensor.dtype} {show_shape(tensor.shape)}"]
     if tensor.layout:
         facts.append(f"layout {tensor.layout.name} of {show_shape(tensor.layout.logical_shape)}")
     if "scale" in tensor.parts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from paramgen.core.tensor import Macro
+from paramgen.core.items import Macro
 from paramgen.emit import ctext
 from paramgen.emit.ctext import Addition
 from paramgen.image.schema import schema, tensor_macros
@@ -54,6 +54,6 @@ def _length(owner: Placed, array: Placed) -> str:
     """The macro for an array's length, if it has one that C takes."""
     tensor = array.tensor
     packed = tensor.dtype.bits < 8
-    if not tensor.nbytes or tensor.blob or (packed and array is not owner):
+    if not tensor.nbytes or array.is_blob or (packed and array is not owner):
         return ""
     return f"{array.symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"

@@ -45,7 +45,7 @@ def build_index(plan: Plan) -> Index:
     for number, placed in enumerate(rows):
         tensor, is_part = placed.tensor, number >= len(names)
         starts.append(len(words))
-        detailed = bool(tensor.parts or tensor.layout or tensor.decoded) and not is_part
+        detailed = bool(tensor.encoding or tensor.layout) and not is_part
         if detailed:
             _add_details(words, tensor, first_parts[number], order)
         words[number] = join(ENTRY, tensor.dtype.code, len(tensor.shape), detailed, len(words))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from zlib_ng.zlib_ng import crc32
 
 from paramgen.core.errors import blame
+from paramgen.core.late import arrays, hashlib
 from paramgen.core.stream import Chunk
 from paramgen.plan.model import Placed, Plan
 
@@ -32,9 +33,7 @@ def final_bytes(placed: Placed, plan: Plan) -> Iterator[Chunk]:
     """An array's bytes as the device holds them."""
     data = placed.tensor.data
     if plan.facts.byteorder == "big":
-        from paramgen.core.arrays import swapped
-
-        data = swapped(data, placed.tensor.dtype)
+        data = arrays.swapped(data, placed.tensor.dtype)
     with blame(placed.at):
         yield from data()
 
@@ -93,9 +92,7 @@ class Pieces:
 
 
 def _digest(chunks: Iterable[Chunk]) -> bytes:
-    from hashlib import sha256
-
-    digest = sha256()
+    digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)
     return digest.digest()

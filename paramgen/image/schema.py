@@ -16,7 +16,7 @@ from paramgen.plan.names import is_value, size_macros
 def tensor_macros(placed: Placed, number: int) -> Iterator[str]:
     """The header's lines that give a tensor's id and sizes."""
     yield f"#define {placed.symbol.upper()}_ID {number}"
-    for name, value in size_macros(placed.symbol, placed.tensor):
+    for name, value in size_macros(placed.symbol, placed.tensor, placed.is_blob):
         yield f"#define {name} {value}"
     for suffix, companion in placed.companions.items():
         if not is_value(suffix):

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from paramgen.core.errors import Error
+from paramgen.core.items import Contents, Item
+from paramgen.core.late import load
+from paramgen.core.tensor import Tensor
+from paramgen.manifest.model import Entry, Options
+from paramgen.sources.source import Source
 
-if TYPE_CHECKING:
-    from paramgen.core.tensor import Contents, Tensor
-    from paramgen.manifest.model import Entry, Options
-    from paramgen.sources.source import Source
-
-Read = Callable[[], list["Tensor"]]  # the tensors that the entry has without `kernels`
-OptionsOf = Callable[[str], "Options"]  # the entry's for a tensor, after the target's overrides
+Read = Callable[[], list[Item]]  # what the entry has without `kernels`
+OptionsOf = Callable[[str], Options]  # the entry's for a tensor, after the target's overrides
 
 # From the manifest's spelling to the module here that has an `expand` like the one below.
 KERNELS = {
@@ -26,15 +24,15 @@ KERNELS = {
 def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsOf) -> Contents:
     """What an entry with `kernels` brings. No later step converts these tensors."""
     assert entry.kernels is not None
-    module = import_module(f"{__name__}.{KERNELS[entry.kernels]}")
-    contents: Contents = module.expand(entry, source, read, options_of)
+    expander = load(f"{__name__}.{KERNELS[entry.kernels]}:expand")
+    contents: Contents = expander(entry, source, read, options_of)
     return contents
 
 
 def refuse_conversion(tensor: Tensor, options: Options) -> None:
     """A kernel's constants depend on one another, so converting one would make the rest wrong."""
-    if options.quantize or options.dtype not in (None, tensor.dtype):
-        key = "quantize" if options.quantize else "dtype"
+    if options["quantize"] or options["dtype"] not in (None, tensor.dtype):
+        key = "quantize" if options["quantize"] else "dtype"
         raise Error(
             f"this `{key}` would change {tensor.name!r}, which `kernels` worked out together with "
             "other constants; remove it, or `exclude` those tensors from the override",

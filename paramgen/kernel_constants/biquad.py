@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +10,22 @@ from paramgen.core import arrays
 from paramgen.core.arrays import Array
 from paramgen.core.dtypes import DTYPES, DType
 from paramgen.core.errors import Error, blame
-from paramgen.core.tensor import Contents, Macro, Tensor, show_shape
+from paramgen.core.items import (
+    Blob,
+    Contents,
+    Hinted,
+    Hints,
+    Item,
+    Macro,
+    Refused,
+    hints_of,
+    tensor_of,
+)
+from paramgen.core.tensor import Tensor, show_shape
 from paramgen.kernel_constants import OptionsOf, Read, refuse_conversion
 from paramgen.kernel_constants.transfer_function import to_sections
 from paramgen.manifest.model import Entry, Options
-from paramgen.sources.source import Source, refused
+from paramgen.sources.source import Source
 from paramgen.transforms.convert import convert
 
 KERNEL_DTYPES = ("float16", "float32", "float64", "q15", "q31")
@@ -57,7 +67,8 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
             "save each filter and its gains in a file of their own"
         )
 
-    tensors, macros = [], []
+    tensors: list[Item] = []
+    macros = []
     for tensor in found:
         if tensor in filters:
             with blame(entry.at.get("kernels"), repr(tensor.name)):
@@ -65,44 +76,48 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
                 tensors += _cascade(tensor, sections, options_of)
             macros.append(Macro(f"{tensor.name}.stages", str(len(sections)), (tensor.name,)))
         elif tensor not in gains:
-            tensors.append(refused(tensor.name, "not a matrix of second-order sections"))
+            tensors.append(Refused(tensor.name, "not a matrix of second-order sections"))
     return Contents(tensors, tuple(macros))
 
 
-def _with_fraction_factored(found: list[Tensor], name: str) -> list[Tensor]:
+def _with_fraction_factored(found: list[Item], name: str) -> list[Item]:
     """The tensors, with sections of this name in place of a numerator and its denominator."""
     vectors = {
-        tensor.name.lower(): tensor
-        for tensor in found
-        if not tensor.refusal and tensor.count and tensor.count == max(tensor.shape, default=1)
+        item.name.lower(): item
+        for item in found
+        if not isinstance(item, Refused)
+        and (tensor := tensor_of(item)).count == max(tensor.shape, default=1) > 0
     }
     for numerator, denominator in FRACTION_NAMES:
         if numerator in vectors and denominator in vectors:
             pair = vectors[numerator], vectors[denominator]
-            if (order := max(tensor.count for tensor in pair) - 1) > 2 * SECTIONS:
+            if (order := max(tensor_of(item).count for item in pair) - 1) > 2 * SECTIONS:
                 raise Error(f"its order is {order:,}, and a cascade's is at most {2 * SECTIONS}")
             sections = to_sections(*(_numbers(tensor).reshape(-1) for tensor in pair))
-            factored = replace(arrays.from_array(name, sections), untyped=pair[0].untyped)
+            factored = Hinted(arrays.from_array(name, sections), Hints(hints_of(pair[0]).untyped))
             return [factored, *(tensor for tensor in found if tensor not in pair)]
     return found
 
 
-def _holds_sections(tensor: Tensor) -> bool:
-    if tensor.refusal or tensor.blob or not tensor.count or tensor.count % 6:
+def _holds_sections(item: Item) -> bool:
+    if isinstance(item, Refused | Blob):
         return False
-    return tensor.flat or tensor.shape in ((6,), (tensor.count // 6, 6))
+    tensor = tensor_of(item)
+    has_shape = hints_of(item).flat or tensor.shape in ((6,), (tensor.count // 6, 6))
+    return has_shape and tensor.count > 0 and tensor.count % 6 == 0
 
 
-def _sections(tensor: Tensor, options: Options, gains: list[Tensor]) -> Array:
+def _sections(item: Item, options: Options, gains: list[Item]) -> Array:
     """Rows of b0, b1, b2, 1, a1, a2."""
+    tensor = tensor_of(item)
     rows = tensor.count // 6
-    if not _holds_sections(tensor):
+    if not _holds_sections(item):
         raise Error(
-            f"it is {tensor.refusal or f'of shape {show_shape(tensor.shape)}'}, but second-order "
+            f"it is of shape {show_shape(tensor.shape)}, but second-order "
             'sections are rows of b0, b1, b2, a0, a1, a2; in SciPy, design with output="sos", '
             "and if these are already in CMSIS-DSP's order, remove `kernels`"
         )
-    if options.shape not in (None, (rows, 6), (-1, 6), (rows, -1), tensor.shape):
+    if options["shape"] not in (None, (rows, 6), (-1, 6), (rows, -1), tensor.shape):
         raise Error(f"its sections are {rows}x6, which is not the `shape` given; remove that key")
     if rows > SECTIONS:
         raise Error(f"it has {rows:,} sections, and a cascade holds at most {SECTIONS}")
@@ -111,11 +126,11 @@ def _sections(tensor: Tensor, options: Options, gains: list[Tensor]) -> Array:
     if not sections[:, 3].all():
         row = int(np.argmin(sections[:, 3] != 0))
         raise Error(f"a0 is 0 in section {row}; each row must be b0, b1, b2, a0, a1, a2")
-    if options.shape is None:
+    if options["shape"] is None:
         _check_order(sections, is_list=len(tensor.shape) == 1)
     with np.errstate(all="ignore"):
         sections = sections / sections[:, 3:4]
-        for gain in gains:
+        for gain in map(tensor_of, gains):
             if gain.count not in (1, rows, rows + 1):
                 raise Error(
                     f"it has {rows} sections, so {gain.name!r} must hold 1, {rows} or {rows + 1} "
@@ -147,13 +162,14 @@ def _check_order(sections: Array, is_list: bool) -> None:
         )
 
 
-def _numbers(tensor: Tensor) -> Array:
-    return arrays.load(convert(tensor, DTYPES["float64"], Options()))
+def _numbers(item: Item) -> Array:
+    return arrays.load(convert(tensor_of(item), DTYPES["float64"], Options()).tensor)
 
 
-def _cascade(tensor: Tensor, sections: Array, options_of: OptionsOf) -> list[Tensor]:
+def _cascade(item: Item, sections: Array, options_of: OptionsOf) -> list[Tensor]:
+    tensor = tensor_of(item)
     options = options_of(tensor.name)
-    dtype = options.dtype or (None if tensor.untyped else tensor.dtype)
+    dtype = options["dtype"] or (None if hints_of(item).untyped else tensor.dtype)
     if dtype is None or dtype.name not in KERNEL_DTYPES:
         found = f"no biquad for {dtype}" if dtype else "a biquad for several types"
         raise Error(f"CMSIS-DSP has {found}; set `dtype` to one of {', '.join(KERNEL_DTYPES)}")
@@ -164,7 +180,7 @@ def _cascade(tensor: Tensor, sections: Array, options_of: OptionsOf) -> list[Ten
     refuse_conversion(tensors[0], options)
     if dtype.kind == "fixed":
         shift = arrays.from_array(f"{tensor.name}.post_shift", np.array(post_shift, np.int8))
-        if (asked := options_of(shift.name)).dtype not in map(DTYPES.get, KERNEL_DTYPES):
+        if (asked := options_of(shift.name))["dtype"] not in map(DTYPES.get, KERNEL_DTYPES):
             refuse_conversion(shift, asked)
         tensors.append(shift)
     return tensors
@@ -204,7 +220,7 @@ def _round(sections: Array, dtype: DType, options: Options) -> Rounded:
                 )
         unit = 2**post_shift / -least
     scaled = arrays.from_array("coefficients", exact / 2**post_shift)
-    stored = arrays.load(convert(scaled, dtype, options))
+    stored = arrays.load(convert(scaled, dtype, options).tensor)
     real = stored.astype(np.float64) * unit
     return Rounded(stored, post_shift, np.hstack([real[:, :3], sections[:, 3:4], -real[:, 3:]]))
 

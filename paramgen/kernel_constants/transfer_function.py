@@ -7,14 +7,15 @@ from functools import reduce
 import numpy as np
 
 from paramgen.core.arrays import Array
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.late import Late
 
 _TOLERANCE = 1e-6  # of the sections' product, as a share of the largest coefficient
 
 
 def to_sections(b: Array, a: Array) -> Array:
     """Rows of b0, b1, b2, 1, a1, a2 that filter as `scipy.signal.lfilter(b, a, x)` does."""
-    signal = require("scipy.signal", "scipy")
+    signal = Late("scipy.signal", "scipy")
     if not (np.isfinite(b).all() and np.isfinite(a).all() and a[0] and b.any()):
         raise Error("a coefficient is infinite or NaN, a[0] is 0, or all of b is; design it again")
     # `tf2sos` would drop leading zeros, which are a delay, and small coefficients with them.

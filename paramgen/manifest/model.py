@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
+from paramgen.core.dtypes import DType
 from paramgen.core.errors import Location
-from paramgen.sources.source import Reading
+from paramgen.core.tensor import Shape
 
 Places = Mapping[str, Location]
 ByteOrder = Literal["little", "big"]
@@ -36,15 +37,32 @@ class Options:
         """An option's value, or None if it is not given or was taken back with `none`."""
         return self._values.get(key)
 
-    def __getattr__(self, key: str) -> Any:  # TEMPORARY
-        return self[key]
-
     def __or__(self, later: Options) -> Options:
         return Options({**self.at, **later.at}, **(self._values | later._values))
 
     def without(self, keys: Container[str]) -> Options:
         at = {key: place for key, place in self.at.items() if key not in keys}
         return Options(at, **{key: value for key, value in self._values.items() if key not in keys})
+
+
+class Reading(NamedTuple):
+    """What an entry says about how to read its file. None where it says nothing."""
+
+    columns: tuple[str | int, ...] | None = None  # of a table: titles, or numbers from 0
+    header: int | None = None  # the number of rows above a table's data
+    decimal: str | None = None  # "point" or "comma"
+    radix: int | None = None
+    sheet: str | None = None
+    cells: str | None = None  # a range, as a spreadsheet shows it
+    defines: tuple[tuple[str, str], ...] | None = None  # of a C source: each macro and its text
+    include_dirs: tuple[str, ...] | None = None  # relative to the manifest
+    offset: int | None = None
+    stored_as: DType | None = None
+    byteorder: str | None = None
+    # The entry's own tensor options, for a file that does not state its type and shape.
+    dtype: DType | None = None
+    shape: Shape | None = None
+    quantizes: bool = False  # whether the entry has `quantize`
 
 
 class Entry(NamedTuple):

@@ -20,8 +20,7 @@ from paramgen.manifest.kinds import (
     table,
     then,
 )
-from paramgen.manifest.model import Options
-from paramgen.sources.source import Reading
+from paramgen.manifest.model import Options, Reading
 
 
 def _path(text: str, _: Location) -> str:
@@ -64,5 +63,5 @@ def take_reading(values: dict[str, Any], options: Options) -> Reading:
     """Remove these keys from an entry's values."""
     given = {key: values.pop(key) for key in READING if key in values}
     return Reading(
-        **given, dtype=options.dtype, shape=options.shape, quantizes=bool(options.quantize)
+        **given, dtype=options["dtype"], shape=options["shape"], quantizes=bool(options["quantize"])
     )

@@ -13,6 +13,7 @@ from paramgen.core import arrays
 from paramgen.core.arrays import Array
 from paramgen.core.dtypes import DTYPES, DType
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
 from paramgen.core.tensor import Shape, Tensor, show_shape
 
 DAMAGED = "the model is damaged, so export it again"
@@ -33,7 +34,7 @@ class Value:
     type: str  # a dtype's name, "resource" for a variable's handle, or another format's own word
     shape: Shape
     quantization: Quantization | None = None
-    constant: Tensor | None = None
+    constant: Tensor | Refused | None = None
     is_state: bool = False  # a recurrent layer updates it in place, and it lasts between runs
     is_open: bool = False  # the file leaves some of its sizes open, so `shape` is only a guess
 
@@ -82,8 +83,8 @@ class Value:
                 f"its {self} operand is computed as the model runs, and must be a constant; "
                 "export the model with fixed shapes and frozen weights"
             )
-        if self.constant.refusal:
-            raise Error(f"its {self} constant is {self.constant.refusal}")
+        if isinstance(self.constant, Refused):
+            raise Error(f"its {self} constant is {self.constant.why}")
         return arrays.load(self.constant).reshape(self.shape)
 
     def integers(self) -> list[int]:

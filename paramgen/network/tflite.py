@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.late import Late
 from paramgen.network import limits
 from paramgen.network.graph import DAMAGED, Graph, Operator, Quantization, Settings, Value
 from paramgen.sources.models import tflite
@@ -35,7 +36,7 @@ def load(source: Source) -> Graph:
 class _Reader:
     def __init__(self, source: Source) -> None:
         self._source, self._model = source, tflite.parse(source)
-        self._schema = schema = require("tflite", "tflite")
+        self._schema = schema = Late("tflite", "tflite")
         self._kinds, self._types, self._tables = map(
             _names, (schema.BuiltinOperator, schema.TensorType, schema.BuiltinOptions)
         )

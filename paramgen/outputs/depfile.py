@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from paramgen.core.errors import Error
+from paramgen.core.late import hashlib
 from paramgen.core.stamps import Stamp
 
 # What at least one of the three misreads, however it is escaped.
@@ -79,10 +80,8 @@ def _readable(path: str, links: str) -> str:
     """The path, or a symbolic link to it. A link that cannot be made reruns every build."""
     if not _UNREADABLE.search(_split(path)[1]):
         return path
-    from hashlib import sha256
-
     path = os.path.join(os.getcwd(), path)
-    link = os.path.join(links, sha256(os.fsencode(path)).hexdigest()[:16])
+    link = os.path.join(links, hashlib.sha256(os.fsencode(path)).hexdigest()[:16])
     os.makedirs(links, exist_ok=True)
     with suppress(OSError):
         os.symlink(path, link)

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from paramgen.core.errors import Error
+from paramgen.core.late import futures
 from paramgen.outputs.locks import exclusive
 
 if TYPE_CHECKING:
@@ -34,9 +35,7 @@ class _File(io.BufferedWriter):
         if not self._pending and (len(chunk) < _SMALL or self._written < _LARGE):
             return super().write(chunk)
         if self._pool is None:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._pool = ThreadPoolExecutor(1)
+            self._pool = futures.ThreadPoolExecutor(1)
         self._pending.append(self._pool.submit(super().write, chunk))
         return len(chunk)
 

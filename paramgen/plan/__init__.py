@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from paramgen.core.c_names import c_name
 from paramgen.core.errors import Error, blame
 from paramgen.core.inputs import Inputs, stem
-from paramgen.core.tensor import Macro
+from paramgen.core.items import Macro
 from paramgen.manifest.model import Manifest, Target
 from paramgen.plan import entries, names, placement, steps
 from paramgen.plan.model import Plan
@@ -35,7 +36,7 @@ def make_plan(
     macros = []
     for macro, at in gathered.macros:
         if not macro.uses or (not target.packs and all(name in symbols for name in macro.uses)):
-            name = names.c_name(manifest.name, macro.name).upper()
+            name = c_name(manifest.name, macro.name).upper()
             claims.take([name], f"macro {macro.name!r}", at)
             text = macro.text.format(*(symbols[used] for used in macro.uses))
             macros.append(Macro(name, text, (), macro.helium_text))

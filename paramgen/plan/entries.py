@@ -4,26 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from paramgen import kernel_constants, sources
 from paramgen.core.errors import Error, Location
 from paramgen.core.inputs import Inputs
+from paramgen.core.items import (
+    Blob,
+    Contents,
+    Hinted,
+    Item,
+    Macro,
+    Refused,
+    hints_of,
+    named,
+    tensor_of,
+)
 from paramgen.core.numbers import from_numbers
-from paramgen.core.tensor import Contents, Macro, Tensor
-from paramgen.manifest.model import Entry, Manifest, Options
+from paramgen.manifest.model import Entry, Manifest, Options, Reading
 from paramgen.manifest.reading import READING
 from paramgen.plan.overrides import Overrides
 from paramgen.plan.patterns import Matcher, Renamer
 from paramgen.plan.selection import Catalogue
-from paramgen.sources.source import Reading, Source
+from paramgen.sources.source import Source
 from paramgen.transforms.work import Role, Work
 
 
 class Gathered(NamedTuple):
     selected: list[Work]
-    left_out: dict[str, Tensor]  # still there for a scale or a BatchNorm to name
+    left_out: dict[str, Item]  # still there for a scale or a BatchNorm to name
     macros: list[tuple[Macro, Location]]
     contents: list[Contents]  # of each entry, for their notes and checks
 
@@ -92,10 +101,10 @@ def _read(
         settled.update(options.at[k] for k in ("dtype", "rounding", "overflow") if k in options.at)
         return options
 
-    def tensors() -> list[Tensor]:
-        return [_named(tensor, entry.name or tensor.name) for tensor in read().tensors]
+    def items() -> list[Item]:
+        return [named(item, entry.name or item.name) for item in read().items]
 
-    contents = kernel_constants.expand(entry, source, tensors, options_of)
+    contents = kernel_constants.expand(entry, source, items, options_of)
     return _Read(entry, contents, frozenset(settled))
 
 
@@ -112,10 +121,6 @@ def _format(entry: Entry, source: Source) -> str:
     return format
 
 
-def _named(tensor: Tensor, name: str) -> Tensor:
-    return tensor if tensor.name == name else replace(tensor, name=name)
-
-
 def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
     entry = read.entry
     at, origin = entry.at[""], entry.file or "values"
@@ -123,7 +128,7 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
     if not chosen:
         why = "`exclude` leaves none of the" if catalogue.tensors else "there are no"
         raise Error(f"{why} tensors in {origin}; remove or correct this entry", at)
-    by_rules, named = catalogue.renaming(entry), {}
+    by_rules, given = catalogue.renaming(entry), {}
     if entry.name is not None and not entry.kernels:
         if len(chosen) > 1:
             raise Error(
@@ -131,28 +136,32 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
                 "`select` one, or use `rename`",
                 entry.at["name"],
             )
-        named = dict.fromkeys(chosen, entry.name)
+        given = dict.fromkeys(chosen, entry.name)
 
     def new_name(name: str) -> str:
-        return named[name] if name in named else by_rules(name)
+        return given[name] if name in given else by_rules(name)
 
-    def renamed(name: str) -> Tensor:
-        tensor = _named(catalogue.tensors[name], new_name(name))
-        parts = {kind: _named(part, new_name(part.name)) for kind, part in tensor.parts.items()}
-        return replace(tensor, parts=parts) if parts else tensor
+    def renamed(name: str) -> Item:
+        item = named(catalogue.tensors[name], new_name(name))
+        if isinstance(item, Refused) or not (tensor := tensor_of(item)).parts:
+            return item
+        parts = {kind: named(part, new_name(part.name)) for kind, part in tensor.parts.items()}
+        return Hinted(tensor.with_parts(parts), hints_of(item))
 
-    for tensor in map(renamed, chosen):
-        if tensor.refusal:
+    for item in map(renamed, chosen):
+        if isinstance(item, Refused):
             raise Error(
-                f"cannot embed {tensor.name!r} of {origin}: it is {tensor.refusal}; "
+                f"cannot embed {item.name!r} of {origin}: it is {item.why}; "
                 "leave it out with `exclude`",
                 at,
             )
-        role = Role.KERNEL_CONSTANT if entry.kernels else Role.BLOB if tensor.blob else Role.TENSOR
-        options = entry.options
-        gathered.selected.append(Work(tensor, role, origin, at, options, options, read.settled))
-    for tensor in map(renamed, catalogue.newly_left_out(entry, chosen)):
-        gathered.left_out.setdefault(tensor.name, tensor)
+        role = Role.BLOB if isinstance(item, Blob) else Role.TENSOR
+        role, options = Role.KERNEL_CONSTANT if entry.kernels else role, entry.options
+        gathered.selected.append(
+            Work(tensor_of(item), role, origin, at, options, options, read.settled, hints_of(item))
+        )
+    for item in map(renamed, catalogue.newly_left_out(entry, chosen)):
+        gathered.left_out.setdefault(item.name, item)
     for macro in read.contents.macros:
         if all(name in chosen for name in macro.uses):
             uses = tuple(map(new_name, macro.uses))

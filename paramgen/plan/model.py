@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from paramgen.core.errors import Location
 from paramgen.core.inputs import Inputs
-from paramgen.core.tensor import Macro, Tensor
+from paramgen.core.items import Macro
+from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Target
 from paramgen.toolchain.facts import Facts
-from paramgen.transforms.work import Work
+from paramgen.transforms.work import Role, Work
 
 
 class Placed(NamedTuple):
@@ -24,6 +25,10 @@ class Placed(NamedTuple):
     work: Work  # where the tensor came from, and what was done to it
     # By suffix: each of the tensor's parts, "axis" where they vary along one, and a blob's "len".
     companions: Mapping[str, Placed]
+
+    @property
+    def is_blob(self) -> bool:
+        return self.work.role is Role.BLOB and self.tensor is self.work.tensor
 
     @property
     def origin(self) -> str:

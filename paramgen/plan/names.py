@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from paramgen.core.c_names import c_name as c_name
 from paramgen.core.tensor import Tensor
 
 # Words that a `symbol` cannot be: C's and C++'s own, and what the runtime's header brings in.
@@ -19,9 +18,9 @@ RESERVED = re.compile(
 )
 
 
-def companion_suffixes(tensor: Tensor) -> list[str]:
+def companion_suffixes(tensor: Tensor, is_blob: bool) -> list[str]:
     """What follows the tensor's symbol in the names of the arrays that go with it."""
-    extra = ["len"] if tensor.blob else ["axis"] if tensor.parts and tensor.axis is not None else []
+    extra = ["len"] if is_blob else ["axis"] if tensor.parts and tensor.axis is not None else []
     return [*tensor.parts, *extra]
 
 
@@ -30,10 +29,10 @@ def is_value(suffix: str) -> bool:
     return suffix in ("len", "axis")
 
 
-def size_macros(symbol: str, tensor: Tensor) -> Iterator[tuple[str, int]]:
+def size_macros(symbol: str, tensor: Tensor, is_blob: bool) -> Iterator[tuple[str, int]]:
     """The macros for a tensor's sizes and its parts'. A blob's would depend on its contents."""
     upper = symbol.upper()
-    if not tensor.blob:
+    if not is_blob:
         yield f"{upper}_COUNT", tensor.count
         yield f"{upper}_NBYTES", tensor.nbytes
         yield f"{upper}_NDIM", len(tensor.shape)
@@ -43,11 +42,11 @@ def size_macros(symbol: str, tensor: Tensor) -> Iterator[tuple[str, int]]:
         yield f"{upper}_PALETTE_BITS", tensor.dtype.bits
 
 
-def claimed(symbol: str, tensor: Tensor, companions: Iterable[str]) -> Iterator[str]:
+def claimed(symbol: str, tensor: Tensor, is_blob: bool, companions: Iterable[str]) -> Iterator[str]:
     """Every C name that a tensor takes, given its companions' symbols."""
     yield symbol
     yield f"{symbol.upper()}_ID"
-    yield from (name for name, _ in size_macros(symbol, tensor))
+    yield from (name for name, _ in size_macros(symbol, tensor, is_blob))
     for companion in companions:
         yield from (companion, f"{companion.upper()}_COUNT")
 

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from paramgen.core import limits, stream
+from paramgen.core.c_names import c_name
 from paramgen.core.dtypes import INT32, UINT32
 from paramgen.core.errors import Error, Location
 from paramgen.core.tensor import Tensor
 from paramgen.plan import names
 from paramgen.plan.model import Placed
 from paramgen.toolchain.facts import Facts
-from paramgen.transforms.work import Work
+from paramgen.transforms.work import Role, Work
 
 _RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss", ".noinit")
 
@@ -38,9 +39,7 @@ class Claims:
 def place(
     items: list[Work], prefix: str, default_section: str | None, facts: Facts, claims: Claims
 ) -> tuple[Placed, ...]:
-    symbols = {
-        i.tensor.name: i.options["symbol"] or names.c_name(prefix, i.tensor.name) for i in items
-    }
+    symbols = {i.tensor.name: i.options["symbol"] or c_name(prefix, i.tensor.name) for i in items}
     placed = tuple(_place(item, symbols, default_section, facts, claims) for item in items)
     space = 1 << (facts.platform.address_bits or 8 * facts.pointer_bytes)
     if (total := sum(each.tensor.nbytes for each in placed)) >= space:
@@ -61,7 +60,7 @@ def _place(
     claims: Claims,
 ) -> Placed:
     tensor, options = item.tensor, item.options
-    symbol = symbols[tensor.name]
+    symbol, is_blob = symbols[tensor.name], item.role is Role.BLOB
     section = options["section"] or default_section
     if problem := _problem(tensor, symbol, section, facts):
         raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
@@ -69,7 +68,7 @@ def _place(
     needed = min(tensor.dtype.word, platform.most_needed_align)
     align = max(options["align"] or platform.default_align, needed)
     keep, companions = bool(options["keep"]), {}
-    for suffix in names.companion_suffixes(tensor):
+    for suffix in names.companion_suffixes(tensor, is_blob):
         array = _companion(tensor, suffix)
         name = f"{symbol}_{suffix}"
         if symbols.get(array.name) == name:
@@ -80,7 +79,7 @@ def _place(
         # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
         word = min(max(4, array.dtype.word), platform.most_needed_align)
         companions[suffix] = Placed(array, name, word, default_section, keep, item, {})
-    taken = names.claimed(symbol, tensor, (each.symbol for each in companions.values()))
+    taken = names.claimed(symbol, tensor, is_blob, (each.symbol for each in companions.values()))
     claims.take(taken, f"tensor {tensor.name!r}", item.at)
     return Placed(tensor, symbol, align, section, keep, item, companions)
 

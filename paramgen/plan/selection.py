@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from paramgen.core.tensor import Contents
+from paramgen.core.items import Contents
 from paramgen.manifest.model import Entry, Pattern
 from paramgen.plan.patterns import Matcher, Renamer, unmatched
 
@@ -13,7 +13,7 @@ class Catalogue:
     """The names in one file, matched once against the patterns of every entry that reads it."""
 
     def __init__(self, contents: Contents, entries: Sequence[Entry]) -> None:
-        self.tensors = {tensor.name: tensor for tensor in contents.tensors}
+        self.tensors = {tensor.name: tensor for tensor in contents.items}
         self._places = {name: place for place, name in enumerate(self.tensors)}
         self._patterns_of: dict[str, dict[str, list[str]]] = {}  # by name, with the stars' text
         self._names_of: dict[str, list[str]] = {}  # by pattern

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 
 from paramgen.core import limits
 from paramgen.core.errors import Error
+from paramgen.core.late import load
 from paramgen.manifest.model import Options
 from paramgen.plan.entries import Gathered
 from paramgen.plan.overrides import Overrides
@@ -80,9 +80,7 @@ def _decoded(work: Work) -> Work:
         return work._replace(tensor=replace(tensor.decoded, name=tensor.name))
     scales_hinder = tensor.grid or (tensor.axis is not None and options["reshape"] is not None)
     if scales_hinder and (options["quantize"] or options["dtype"] not in (None, tensor.dtype)):
-        from paramgen.transforms.convert import real_values
-
-        return work._replace(tensor=real_values(tensor))
+        return work._replace(tensor=load("paramgen.transforms.convert:real_values")(tensor))
     return work
 
 
@@ -90,8 +88,7 @@ def _apply(step: Step, scope: Scope) -> dict[str, Work]:
     asking = [w for w in scope.works.values() if step.key in w.options.at and _asks(w, step)]
     if not asking or step.apply is None:
         return dict(scope.works)
-    module, function = step.apply.split(":")
-    replaced = getattr(import_module(f"paramgen.transforms.{module}"), function)(asking, scope)
+    replaced = load(f"paramgen.transforms.{step.apply}")(asking, scope)
     if step.key == "split":
         _check_pieces(asking, replaced)
     return _by_name([new for n, work in scope.works.items() for new in replaced.get(n, [work])])
@@ -134,6 +131,6 @@ def _check_pieces(wholes: Sequence[Work], pieces: Mapping[str, Collection[Work]]
 
 def _check_typed(work: Work) -> None:
     quantizes = work.options["quantize"] and work.role is Role.TENSOR
-    if work.options["dtype"] is None and (work.tensor.untyped or quantizes):
+    if work.options["dtype"] is None and (work.hints.untyped or quantizes):
         why = "`quantize` needs a type to store" if quantizes else "text has no type"
         raise Error(f"tensor {work.name!r} needs a `dtype`, since {why}", work.at)

@@ -7,13 +7,12 @@ import struct
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, blame, nearest
+from paramgen.core.items import Item, Refused, named
 from paramgen.core.late import load
-from paramgen.core.tensor import Tensor
 from paramgen.sources import detection
 from paramgen.sources.detection import C_ARRAY, NUMBERS, Foreign, has_suffix, starts_like
 from paramgen.sources.source import Source
@@ -131,12 +130,12 @@ def detect(source: Source) -> str | Foreign:
     )
 
 
-def read(source: Source, format: str | None = None) -> list[Tensor]:
+def read(source: Source, format: str | None = None) -> list[Item]:
     """A file's tensors in its own order, under distinct names, with their bytes still unread."""
     format = format_of(source, format)
     reader = load(f"{__name__}.{FORMATS[format].reader}")
     with parsing(source, format):
-        tensors: list[Tensor] = reader(source)
+        tensors: list[Item] = reader(source)
         check_count(len(tensors))
     return _distinct(tensors, source.stem)
 
@@ -179,13 +178,13 @@ def check_count(count: int) -> None:
         raise Error(f"it holds {count:,} tensors, and the limit is {limits.TENSORS:,}; split it")
 
 
-def check_usable(source: Source, tensors: list[Tensor]) -> None:
+def check_usable(source: Source, tensors: list[Item]) -> None:
     """Refuse a file in which nothing can be embedded, with the first reason."""
     if not tensors:
         raise Error(f"{source.name}: it holds no tensors; `format: raw` embeds the file itself")
-    if all(tensor.refusal for tensor in tensors):
-        name, why = tensors[0].name, tensors[0].refusal
-        raise Error(f"{source.name}: nothing in it can be embedded: {name!r} is {why}")
+    first = tensors[0]
+    if isinstance(first, Refused) and all(isinstance(item, Refused) for item in tensors):
+        raise Error(f"{source.name}: nothing in it can be embedded: {first.name!r} is {first.why}")
 
 
 def touch_side_files(source: Source, format: str | None = None) -> None:
@@ -194,23 +193,23 @@ def touch_side_files(source: Source, format: str | None = None) -> None:
         read(source, format)
 
 
-def _distinct(tensors: list[Tensor], stem: str) -> list[Tensor]:
+def _distinct(tensors: list[Item], stem: str) -> list[Item]:
     """Name unnamed tensors by their place, and number the later ones that share a name."""
     taken = {tensor.name for tensor in tensors}
     if len(taken) == len(tensors) and "" not in taken:
         return tensors
     seen: set[str] = set()
     repeats: dict[str, int] = {}
-    named = []
+    distinct = []
     for place, tensor in enumerate(tensors):
         if tensor.name and tensor.name not in seen:
             seen.add(tensor.name)
-            named.append(tensor)
+            distinct.append(tensor)
             continue
         name = base = tensor.name or (stem if len(tensors) == 1 else f"tensor_{place}")
         while name in taken:
             repeats[base] = repeats.get(base, 0) + 1
             name = f"{base}_{repeats[base]}"
         taken.add(name)
-        named.append(replace(tensor, name=name))
-    return named
+        distinct.append(named(tensor, name))
+    return distinct

@@ -4,33 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import gcd, prod
 
 from paramgen.core import stream
 from paramgen.core.dtypes import DTYPES, FLOAT32, INT32, DType
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import arrays, np
 from paramgen.core.stream import Chunk, Data
-from paramgen.core.tensor import Layout, Part, Shape, Tensor
+from paramgen.core.tensor import Layout, Opaque, Part, Shape, Tensor
 
 _SCALE_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
 def quantized(
-    tensor: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int, block: int = 0
+    tensor: Tensor,
+    scale: Tensor | Refused,
+    zero_point: Tensor | Refused | None,
+    axis: int,
+    block: int = 0,
 ) -> Tensor:
     """`tensor` with one scale, one for each index of `axis`, or one for each `block` along it."""
-    if scale.refusal or scale.dtype.name not in _SCALE_TYPES:
+    if isinstance(scale, Refused) or scale.dtype.name not in _SCALE_TYPES:
         return undecodable(tensor, "its scales are not ordinary floats")
     if zero_point is None:
-        zero_point = Tensor("", INT32, scale.shape, stream.computed(lambda: bytes(4 * scale.count)))
-    if zero_point.refusal or zero_point.count not in (1, scale.count):
+        zeros = stream.computed(partial(bytes, 4 * scale.count))
+        zero_point = Tensor("", INT32, scale.shape, zeros)
+    if isinstance(zero_point, Refused) or zero_point.count not in (1, scale.count):
         return undecodable(tensor, "its zero points do not match its scales")
     parts: dict[Part, Tensor] = {
         "scale": _part(scale, FLOAT32, scale.count),
         "zero_point": _part(zero_point, INT32, scale.count),
     }
     if scale.count == 1:
-        return replace(tensor, parts=parts)
+        return tensor.with_parts(parts)
     shape = tensor.shape
     if not -len(shape) <= axis < len(shape) or block < 0:
         return undecodable(tensor, f"it has no axis {axis} for its scales to lie along")
@@ -39,12 +47,12 @@ def quantized(
     if scale.count != (outer * -(-size // block) * inner if block else size):
         return undecodable(tensor, f"its {scale.count:,} scales do not fit its shape")
     if not block:
-        return replace(tensor, parts=parts, axis=axis)
+        return replace(tensor.with_parts(parts), axis=axis)
     step = gcd(size, block)  # a grid has no short last block, so smaller ones stand in
     if step != block:
         parts = {key: _reblocked(part, size, inner, block, step) for key, part in parts.items()}
     grid = (outer, size // step * inner), (size // step, inner), (step, 0), (inner, 1)
-    return replace(tensor, parts=parts, axis=axis, grid=grid)
+    return replace(tensor.with_parts(parts), axis=axis, grid=grid)
 
 
 def bit_patterns(name: str, encoding: str, bits: int, shape: Shape, data: Data) -> Tensor:
@@ -63,7 +71,7 @@ def undecodable(tensor: Tensor, why: str) -> Tensor:
         )
 
     shape = tensor.layout.logical_shape if tensor.layout else tensor.shape
-    return replace(tensor, decoded=Tensor(tensor.name, FLOAT32, shape, fail))
+    return replace(tensor, encoding=Opaque(Tensor(tensor.name, FLOAT32, shape, fail)))
 
 
 def _part(tensor: Tensor, dtype: DType, count: int) -> Tensor:
@@ -71,10 +79,6 @@ def _part(tensor: Tensor, dtype: DType, count: int) -> Tensor:
         return Tensor(tensor.name, dtype, (count,), tensor.data)
 
     def widen() -> Chunk:
-        import numpy as np
-
-        from paramgen.core import arrays
-
         values = arrays.load(tensor).reshape(-1)
         if tensor.dtype.name == "bfloat16":
             values = (values.astype("<u4") << 16).view("<f4")
@@ -93,8 +97,6 @@ def _reblocked(part: Tensor, size: int, inner: int, block: int, step: int) -> Te
     blocks = -(-size // block)
 
     def repeat() -> Chunk:
-        from paramgen.core import arrays
-
         values = arrays.load(part).reshape(-1, blocks, inner)
         return arrays.pack(values[:, [at // block for at in range(0, size, step)]], part.dtype)
 

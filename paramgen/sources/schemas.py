@@ -8,7 +8,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
-from paramgen.core.errors import require
+from paramgen.core.late import Late
 
 
 @cache
@@ -21,7 +21,7 @@ def schema(package: str, module: str) -> Any:
     home = None if package in sys.modules else find_spec(package)
     spec = home and PathFinder.find_spec(name, home.submodule_search_locations or [])
     if not spec or not spec.loader:
-        return require(name, package)
+        return Late(name, package)
     loaded = module_from_spec(spec)
     spec.loader.exec_module(loaded)
     return loaded

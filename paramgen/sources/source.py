@@ -9,34 +9,14 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, cast
 
-from paramgen.core import limits, stream
-from paramgen.core.dtypes import UINT8, DType
+from paramgen.core import limits
 from paramgen.core.errors import Error
 from paramgen.core.inputs import Inputs
 from paramgen.core.stream import Data
-from paramgen.core.tensor import Shape, Tensor
+from paramgen.core.tensor import Shape
+from paramgen.manifest.model import Reading
 
 T = TypeVar("T")
-
-
-class Reading(NamedTuple):
-    """What an entry says about how to read its file. None where it says nothing."""
-
-    columns: tuple[str | int, ...] | None = None  # of a table: titles, or numbers from 0
-    header: int | None = None  # the number of rows above a table's data
-    decimal: str | None = None  # "point" or "comma"
-    radix: int | None = None
-    sheet: str | None = None
-    cells: str | None = None  # a range, as a spreadsheet shows it
-    defines: tuple[tuple[str, str], ...] | None = None  # of a C source: each macro and its text
-    include_dirs: tuple[str, ...] | None = None  # relative to the manifest
-    offset: int | None = None
-    stored_as: DType | None = None
-    byteorder: str | None = None
-    # The entry's own tensor options, for a file that does not state its type and shape.
-    dtype: DType | None = None
-    shape: Shape | None = None
-    quantizes: bool = False  # whether the entry has `quantize`
 
 
 @dataclass
@@ -105,8 +85,3 @@ def checked_shape(sizes: Iterable[object]) -> Shape:
         shown = reprlib.repr(list(shape))  # a pickle can nest anything here
         raise Error(f"{shown} is not a shape; the file is damaged, so export it again")
     return valid
-
-
-def refused(name: str, why: str) -> Tensor:
-    """Something that is listed, but is an error if selected. `why` completes "it is ..."."""
-    return Tensor(name, UINT8, (0,), stream.held(b""), refusal=why)

@@ -15,6 +15,7 @@ from paramgen.core import arrays
 from paramgen.core.arrays import Array
 from paramgen.core.dtypes import FLOAT32, DType
 from paramgen.core.errors import Error, nearest
+from paramgen.core.items import Item, Refused, hints_of, tensor_of
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.transforms import floats, moves, shapes
 from paramgen.transforms.options import FoldBatchnorm
@@ -79,7 +80,7 @@ def bias_name(weights_name: str) -> str:
     return f"{weights_name}.bias"
 
 
-def stray_biases(tensors: Mapping[str, Tensor]) -> list[Tensor]:
+def stray_biases(tensors: Mapping[str, Item]) -> list[Tensor]:
     """The biases with nothing else of their layer, as renaming the weights leaves them."""
     names = sorted(tensors)
 
@@ -87,11 +88,16 @@ def stray_biases(tensors: Mapping[str, Tensor]) -> list[Tensor]:
         second = bisect_left(names, layer) + 1
         return second == len(names) or not names[second].startswith(layer)
 
-    return [t for n, t in tensors.items() if (m := _LIKE_A_BIAS.fullmatch(n)) and is_alone(m[1])]
+    biases = ((tensor, _LIKE_A_BIAS.fullmatch(tensor.name)) for tensor in _usable(tensors))
+    return [tensor for tensor, found in biases if found and is_alone(found[1])]
+
+
+def _usable(tensors: Mapping[str, Item]) -> Iterator[Tensor]:
+    return (tensor_of(item) for item in tensors.values() if not isinstance(item, Refused))
 
 
 def fold(
-    weights: Tensor, fold: FoldBatchnorm, tensors: Mapping[str, Tensor], strays: Sequence[Tensor]
+    weights: Tensor, fold: FoldBatchnorm, tensors: Mapping[str, Item], strays: Sequence[Tensor]
 ) -> Folded:
     """The weights and bias of a layer that does the work of this one and of the BatchNorm."""
     norm = _find(fold.name, tensors)
@@ -102,7 +108,10 @@ def fold(
     vectors = [*norm.tensors, *([bias] if bias else [])]
     for tensor in (weights, *vectors):
         _check_float(tensor)
-    axis = _channel_axis(weights, norm, fold.axis)
+    of_weights, of_variance = (hints_of(tensors.get(t.name, t)) for t in (weights, norm.variance))
+    if why := of_weights.unfoldable or of_variance.unfoldable:
+        raise Error(f"BatchNorm {fold.name!r} cannot be folded: {why}; fold it before the export")
+    axis = _channel_axis(weights, norm, of_weights.output_axis if fold.axis is None else fold.axis)
     channels = norm.mean.count
     for vector in vectors:
         if vector.count != channels or channels not in vector.shape:
@@ -111,7 +120,7 @@ def fold(
                 f"but BatchNorm {fold.name!r} has {channels} channels"
             )
     usual = 1e-3 if norm.framework == "Keras" else 1e-5
-    epsilon = usual if fold.epsilon is None else fold.epsilon
+    epsilon = next(e for e in (fold.epsilon, of_variance.epsilon, usual) if e is not None)
     dtype = weights.dtype if weights.dtype.bits > 32 else FLOAT32
     inner = prod(weights.shape[axis + 1 :])
 
@@ -132,7 +141,7 @@ def fold(
 
     counter = f"{norm.stem}num_batches_tracked"
     return Folded(
-        replace(weights, dtype=dtype, data=arrays.joined_data(scaled, dtype), original=None),
+        replace(weights, dtype=dtype, data=arrays.joined_data(scaled, dtype)),
         Tensor(
             bias_name(weights.name),
             dtype,
@@ -143,17 +152,19 @@ def fold(
     )
 
 
-def _find(name: str, tensors: Mapping[str, Tensor]) -> _Norm:
+def _find(name: str, tensors: Mapping[str, Item]) -> _Norm:
     layer = name.rpartition("/")[2]
     for stem in (f"{name}.", f"{name}/", f"{name}_", f"{name}/{layer}/", name):
         for naming in _NAMINGS:
             mean, variance = tensors.get(stem + naming.mean), tensors.get(stem + naming.variance)
             if mean and variance:
                 scale, offset = (
-                    next((tensors[stem + end] for end in ends if stem + end in tensors), None)
+                    next((tensor_of(tensors[stem + e]) for e in ends if stem + e in tensors), None)
                     for ends in (naming.scale, naming.offset)
                 )
-                norm = _Norm(naming.framework, stem, mean, variance, scale, offset)
+                norm = _Norm(
+                    naming.framework, stem, tensor_of(mean), tensor_of(variance), scale, offset
+                )
                 if not (scale and offset):
                     _check_complete(norm, tensors)
                 return norm
@@ -167,10 +178,11 @@ def _find(name: str, tensors: Mapping[str, Tensor]) -> _Norm:
     )
 
 
-def _check_complete(norm: _Norm, tensors: Mapping[str, Tensor]) -> None:
+def _check_complete(norm: _Norm, tensors: Mapping[str, Item]) -> None:
     """A scale or offset may be absent, but must not be there under a name that is not known."""
     known = {tensor.name for tensor in norm.tensors}
-    for name, tensor in tensors.items():
+    for tensor in _usable(tensors):
+        name = tensor.name
         if name.startswith(norm.stem) and tensor.shape == norm.mean.shape and name not in known:
             raise Error(
                 f"cannot tell which of the BatchNorm's tensors, such as {name!r}, is which; "
@@ -180,15 +192,15 @@ def _check_complete(norm: _Norm, tensors: Mapping[str, Tensor]) -> None:
 
 
 def _bias(
-    weights: Tensor, norm: _Norm, tensors: Mapping[str, Tensor], strays: Sequence[Tensor]
+    weights: Tensor, norm: _Norm, tensors: Mapping[str, Item], strays: Sequence[Tensor]
 ) -> Tensor | None:
     name = bias_name(weights.name)
     if name in (tensor.name for tensor in norm.tensors):
         raise Error(f"its bias would be {name!r}, which is the BatchNorm's; `rename` the weights")
     if name in tensors:
-        return tensors[name]
+        return tensor_of(tensors[name])
     any_name = name == f"{weights.name}.bias"  # no framework's naming
-    for other in tensors.values() if any_name else strays:
+    for other in _usable(tensors) if any_name else strays:
         if other.shape == norm.mean.shape and other not in norm.tensors:
             raise Error(
                 f"cannot tell whether {other.name!r} is its bias; `rename` the weights to "
@@ -198,10 +210,8 @@ def _bias(
 
 
 def _check_float(tensor: Tensor) -> None:
-    if tensor.refusal:
-        raise Error(f"{tensor.name!r}: {tensor.refusal}")
-    if tensor.dtype.kind != "float" or tensor.parts:
-        kind = f"{'quantised ' if tensor.parts or tensor.decoded else ''}{tensor.dtype}"
+    if tensor.dtype.kind != "float" or tensor.encoding:
+        kind = f"{'quantised ' if tensor.encoding else ''}{tensor.dtype}"
         raise Error(
             f"a BatchNorm can be folded only in floats, and {tensor.name!r} is {kind}; "
             "start from the float checkpoint, and `quantize` the result"

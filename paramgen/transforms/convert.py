@@ -25,14 +25,15 @@ from paramgen.transforms.rounding import (
     show_range,
     working_type,
 )
+from paramgen.transforms.work import Conversion, Converted
 
-Conversion = Callable[[int, Array], Fitted]  # of the block that starts at a flat index
+Fit = Callable[[int, Array], Fitted]  # converts the block that starts at a flat index
 
 
-def convert(tensor: Tensor, dtype: DType, options: Options) -> Tensor:
+def convert(tensor: Tensor, dtype: DType, options: Options) -> Converted:
     """The tensor's real values in another dtype."""
-    if dtype == tensor.dtype and not tensor.parts and tensor.decoded is None:
-        return replace(tensor, untyped=False)
+    if dtype == tensor.dtype and tensor.encoding is None:
+        return Converted(tensor)
     source = real_values(tensor)
     if source.dtype.kind == "complex" and dtype.kind != "complex":
         raise Error(
@@ -40,30 +41,25 @@ def convert(tensor: Tensor, dtype: DType, options: Options) -> Tensor:
             "choose a complex dtype, or save the parts as two tensors"
         )
     if dtype == source.dtype:
-        return source
+        return Converted(source)
     step = {"float": _to_float, "complex": _to_complex}.get(dtype.kind, _to_integer)
     work = partial(step, dtype, options, source.shape)
     data = arrays.mapped(lambda start, block: work(start, block).stored, source, dtype)
     counter = clip_counter(lambda: work, source, options)
-    return replace(source, dtype=dtype, data=data, original=tensor, clipped=counter)
-
-
-def clipped(tensor: Tensor) -> int:
-    """How many values `overflow: saturate` clipped when the tensor was converted or quantised."""
-    return tensor.clipped() if tensor.clipped else 0
+    return Converted(replace(source, dtype=dtype, data=data), Conversion(tensor, counter))
 
 
 def clip_counter(
-    prepare: Callable[[], Conversion], source: Tensor, options: Options
+    prepare: Callable[[], Fit], source: Tensor, options: Options
 ) -> Callable[[], int] | None:
-    """The `clipped` field for the result of a conversion."""
+    """What counts the values that `overflow: saturate` clips."""
 
     def count() -> int:
         work = prepare()
         masks = arrays.map_blocks(lambda start, block: work(start, block).clipped, source)
         return sum(int(np.count_nonzero(mask)) for mask in masks if mask is not None)
 
-    return count if options.overflow == "saturate" else None
+    return count if options["overflow"] == "saturate" else None
 
 
 def real_values(tensor: Tensor) -> Tensor:
@@ -74,7 +70,7 @@ def real_values(tensor: Tensor) -> Tensor:
         palette = tensor.parts["palette"].dtype
         tensor = replace(tensor, dtype=palette, data=_looked_up(tensor))
     dtype, data = _dequantized(tensor) if "scale" in tensor.parts else _widened(tensor)
-    return Tensor(tensor.name, dtype, tensor.shape, data, layout=tensor.layout, flat=tensor.flat)
+    return Tensor(tensor.name, dtype, tensor.shape, data, layout=tensor.layout)
 
 
 def _looked_up(tensor: Tensor) -> Data:
@@ -168,9 +164,9 @@ def _to_integer(dtype: DType, options: Options, shape: Shape, start: int, values
         precision = np.result_type(values.dtype, working_type(dtype))
         if dtype.kind == "fixed":
             whole = np.multiply(values, 2.0 ** (dtype.bits - 1), dtype=precision)
-            round_in_place(whole, options.rounding, dtype)
-        elif options.rounding:
-            whole = round_in_place(values.astype(precision), options.rounding, dtype)
+            round_in_place(whole, options["rounding"], dtype)
+        elif options["rounding"]:
+            whole = round_in_place(values.astype(precision), options["rounding"], dtype)
         else:
             whole = np.rint(values, dtype=precision)
             inexact = whole != values
@@ -193,7 +189,7 @@ def _check(
     inexact: Array | None = None,
 ) -> None:
     """Refuse the first value that is out of range and may not be clipped, or has no integer."""
-    refused = (inexact, None if options.overflow == "saturate" else outside)
+    refused = (inexact, None if options["overflow"] == "saturate" else outside)
     firsts = [int(mask.argmax()) for mask in refused if mask is not None and mask.any()]
     if not firsts:
         return

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from paramgen.core.dtypes import DType
 from paramgen.core.errors import Error, Location
+from paramgen.core.items import Hinted, Hints, tensor_of
 from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Options
 from paramgen.transforms.batchnorm import Folded, bias_name, fold, stray_biases
@@ -13,7 +14,7 @@ from paramgen.transforms.work import Role, Scope, Work
 
 
 def fold_batchnorm(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
-    tensors = {**scope.left_out, **{name: work.tensor for name, work in scope.works.items()}}
+    tensors = {**scope.left_out, **{n: Hinted(w.tensor, w.hints) for n, w in scope.works.items()}}
     places = {name: place for place, name in enumerate(scope.works)}
     strays = stray_biases(tensors)
     replaced: dict[str, list[Work]] = {}
@@ -30,7 +31,8 @@ def fold_batchnorm(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequenc
             )
         name, source_dtype = folded.bias.name, weights.tensor.dtype
         bias = scope.works.get(name) or _new_bias(weights, folded, scope)
-        bias = _folded(bias, weights, folded.bias, tensors.get(name, weights.tensor).dtype)
+        bias_dtype = tensor_of(tensors.get(name, weights.tensor)).dtype
+        bias = _folded(bias._replace(hints=Hints()), weights, folded.bias, bias_dtype)
         replaced |= {consumed: [] for consumed in (*folded.consumed, name)}
         replaced[weights.name] = [_folded(weights, weights, folded.weights, source_dtype)]
         # The bias follows its weights, unless it came before them.

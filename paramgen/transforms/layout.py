@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, nearest
+from paramgen.core.late import load
 from paramgen.core.tensor import Layout, Tensor, show_shape
 from paramgen.transforms import cldnn, shapes
 from paramgen.transforms.options import Pad
@@ -195,9 +196,7 @@ def _prepare(tensor: Tensor, terms: tuple[_Term, ...]) -> tuple[Tensor, list[tup
     tensor = shapes.transpose(tensor, order)
     tensor = shapes.flip(tensor, [order.index(t.axes[0]) for t in special.values() if t.flipped])
     if tiles := [term.winograd for term in special.values() if term.winograd]:
-        from paramgen.transforms import winograd
-
-        tensor = winograd.transform(tensor, tiles)
+        tensor = load("paramgen.transforms.winograd:transform")(tensor, tiles)
     merged = tuple(prod(tensor.shape[order.index(axis)] for axis in axes) for axes in groups)
     channel = None if tensor.axis is None else groups.index((order[tensor.axis],))
     return replace(tensor, shape=merged, axis=channel), groups

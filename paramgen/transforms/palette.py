@@ -77,8 +77,7 @@ def palettize(tensor: Tensor, palette: Palettize, padded: bool) -> Tensor:
     values = Tensor(
         "", dtype, (height, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
     )
-    parts = {**tensor.parts, "palette": values}
-    return replace(tensor, dtype=indices, data=data, parts=parts)
+    return replace(tensor.with_parts({"palette": values}), dtype=indices, data=data)
 
 
 def _keys(stored: Array, dtype: DType) -> Array:

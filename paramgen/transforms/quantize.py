@@ -18,7 +18,7 @@ from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Grid, Part, Shape, Tensor, axis_grid, show_shape
 from paramgen.manifest.model import Options
 from paramgen.transforms import channels, floats
-from paramgen.transforms.convert import Conversion, clip_counter, real_values
+from paramgen.transforms.convert import Fit, clip_counter, real_values
 from paramgen.transforms.options import Quantize, Scale
 from paramgen.transforms.rounding import (
     Fitted,
@@ -36,6 +36,7 @@ from paramgen.transforms.scales import (
     multiplier_and_shift,
     stored_range,
 )
+from paramgen.transforms.work import Conversion, Converted
 
 __all__ = ["multiplier_and_shift", "quantize"]
 
@@ -61,12 +62,12 @@ class _Job(NamedTuple):
 
 def quantize(
     tensor: Tensor, dtype: DType, options: Options, find: Find, biases: Biases = ()
-) -> Tensor:
-    """The tensor's real values, quantised as `options.quantize` says.
+) -> Converted:
+    """The tensor's real values, quantised as `options["quantize"]` says.
 
     `biases` are the tensors whose `bias_of` names this one, before their own conversion.
     """
-    how, source = options.quantize, real_values(tensor)
+    how, source = options["quantize"], real_values(tensor)
     assert how is not None
     if not dtype.can_hold_quantized:
         raise Error(
@@ -90,15 +91,14 @@ def quantize(
         else:
             parts = _given_parts(job, find)
 
-        def prepare() -> Conversion:
+        def prepare() -> Fit:
             scales = Scales(arrays.load(parts["scale"]), arrays.load(parts["zero_point"]))
             return partial(_apply_given, job, scales)
 
         data = partial(_stream, job, prepare)
         counter = clip_counter(prepare, source, options)
-    return replace(
-        source, dtype=dtype, data=data, parts=parts, axis=job.axis, original=tensor, clipped=counter
-    )
+    result = replace(source.with_parts(parts), dtype=dtype, data=data, axis=job.axis)
+    return Converted(result, Conversion(tensor, counter))
 
 
 def _axis(axis: int | None, shape: Shape) -> int | None:
@@ -118,7 +118,7 @@ def _part(job: _Job, dtype: DType, make: Callable[[], Array], name: str = "") ->
     )
 
 
-def _stream(job: _Job, prepare: Callable[[], Conversion]) -> Iterator[Chunk]:
+def _stream(job: _Job, prepare: Callable[[], Fit]) -> Iterator[Chunk]:
     work = prepare()
     yield from arrays.mapped(
         lambda start, block: work(start, block).stored, job.source, job.dtype
@@ -137,7 +137,7 @@ def _apply(job: _Job, grid: Grid, scales: Scales, start: int, values: Array) -> 
     if dtype.kind == "float":
         limit = 2 * floats.largest(dtype)  # out of range, and yet not infinite
         return fit_floats(np.clip(scaled, -limit, limit, out=scaled), dtype)
-    round_in_place(scaled, job.options.rounding, dtype)
+    round_in_place(scaled, job.options["rounding"], dtype)
     if scales.zero_point.any():
         channels.apply(np.add, scaled, scales.zero_point.astype(precision), grid, start, scaled)
     if scales.inverse is not None:  # the greatest magnitude lands on the last step
@@ -221,7 +221,7 @@ def _apply_given(job: _Job, scales: Scales, start: int, values: Array) -> Fitted
     if fitted.clipped is None:
         return fitted
     refused = ~np.isfinite(values)
-    if job.options.overflow != "saturate":
+    if job.options["overflow"] != "saturate":
         refused |= fitted.clipped
     if refused.any():
         box = next(channels.boxes(job.grid, start + int(refused.argmax()), 1))
@@ -340,11 +340,11 @@ def _least_scales(job: _Job, biases: Biases, find: Find) -> Array:
     """
     least = np.zeros(job.channels)
     for bias, options in biases:
-        assert options.quantize is not None
-        if options.dtype and options.dtype.bits >= 32 and job.channels in (1, bias.count):
+        assert options["quantize"] is not None
+        if options["dtype"] and options["dtype"].bits >= 32 and job.channels in (1, bias.count):
             sizes = np.abs(arrays.load(real_values(bias))).astype(np.float64).reshape(-1)
             sizes[~np.isfinite(sizes)] = 0  # refused when the bias itself is quantised
-            input_scale = _activation_scale("input_scale", options.quantize.input_scale, find)()
-            needed = 2 * sizes / (float(options.dtype.range[1]) * input_scale)
+            input_scale = _activation_scale("input_scale", options["quantize"].input_scale, find)()
+            needed = 2 * sizes / (float(options["dtype"].range[1]) * input_scale)
             least = np.maximum(least, needed.max(initial=0) if job.channels == 1 else needed)
     return least

@@ -15,7 +15,7 @@ from paramgen.transforms.work import Scope, Work, each
 @each("shape")
 def shape(work: Work) -> Work:
     tensor, wanted = work.tensor, work.options["shape"]
-    if tensor.flat:
+    if work.hints.flat:
         known = prod(size for size in wanted if size != -1)
         sizes = tuple(tensor.count // max(known, 1) if size == -1 else size for size in wanted)
         if prod(sizes) != tensor.count:
@@ -33,7 +33,10 @@ def shape(work: Work) -> Work:
 
 @each("reshape")
 def reshape(work: Work) -> Work:
-    return work._replace(tensor=shapes.reshape(work.tensor, work.options["reshape"]))
+    tensor = shapes.reshape(work.tensor, work.options["reshape"])
+    if tensor.shape == work.tensor.shape:
+        return work
+    return work._replace(tensor=tensor, hints=work.hints._replace(output_axis=None))
 
 
 @each("flip")

@@ -13,12 +13,16 @@ from typing import TYPE_CHECKING
 
 from paramgen.core import limits
 from paramgen.core.errors import Error
+from paramgen.core.late import Late, arrays
 from paramgen.core.stream import Chunk, Data, held
 from paramgen.core.tensor import Part, Shape, Tensor, show_shape
 from paramgen.transforms.options import Pad, Split
 
 if TYPE_CHECKING:
     from paramgen.core.arrays import Array
+    from paramgen.transforms import moves
+else:
+    moves = Late("paramgen.transforms.moves")
 
 
 def axis_of(tensor: Tensor, axis: int) -> int:
@@ -43,7 +47,7 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
     if -1 in shape or prod(shape) != tensor.count:
         raise Error(f"{change}: its {tensor.count} elements do not fill that shape exactly")
     if shape == tensor.shape:
-        return replace(tensor, flat=False)
+        return tensor
     check_movable(tensor)
     axis = None
     if tensor.axis is not None:
@@ -55,7 +59,7 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
                 f"{change}: it has {channels} channels along axis {tensor.axis}, each with its own "
                 "scale or palette, so that axis must stay whole and apart from the others"
             )
-    return replace(tensor, shape=shape, axis=axis, flat=False)
+    return replace(tensor, shape=shape, axis=axis)
 
 
 def split(tensor: Tensor, split: Split) -> list[Tensor]:
@@ -78,9 +82,8 @@ def split(tensor: Tensor, split: Split) -> list[Tensor]:
     cut = {kind: _pieces(part, 0, sizes) for kind, part in parts.items()}
     return [
         replace(
-            piece,
+            piece.with_parts({kind: pieces[n] for kind, pieces in cut.items()}),
             name=f"{tensor.name}.{name}",
-            parts={**tensor.parts, **{kind: pieces[n] for kind, pieces in cut.items()}},
         )
         for n, ((name, _), piece) in enumerate(
             zip(split.into, _pieces(tensor, axis, sizes), strict=True)
@@ -94,8 +97,6 @@ def _pieces(tensor: Tensor, axis: int, sizes: list[int]) -> list[Tensor]:
 
     def piece(stop: int, size: int) -> Tensor:
         def make() -> Iterator[Array]:
-            from paramgen.core import arrays
-
             (whole,) = shared[:] = shared[:1] or [arrays.load(tensor)]
             if stop == tensor.shape[axis]:
                 shared.clear()
@@ -121,7 +122,7 @@ def flip(tensor: Tensor, axes: Iterable[int]) -> Tensor:
     steps = tuple(slice(None, None, (-1) ** n) for n in range(len(row) + 1))
     parts = {k: replace(flip(part, [0]), name="") for k, part in _follow(tensor, chosen).items()}
     flipped = rowwise(tensor, tensor.shape, row, lambda rows: rows[steps])
-    return replace(flipped, parts={**tensor.parts, **parts})
+    return flipped.with_parts(parts)
 
 
 def pad(tensor: Tensor, pads: tuple[Pad, ...]) -> Tensor:
@@ -155,13 +156,11 @@ def pad(tensor: Tensor, pads: tuple[Pad, ...]) -> Tensor:
             grown = _padded(part, (shape[channel], *others), start, int(kind == "scale"))
             parts[kind] = replace(grown, name="")
     fill = parts.get("zero_point", 0)
-    return replace(_padded(tensor, tuple(shape), tuple(before), fill), parts=parts)
+    return _padded(tensor, tuple(shape), tuple(before), fill).with_parts(parts)
 
 
 def _padded(tensor: Tensor, shape: Shape, before: Shape, fill: int | Tensor) -> Tensor:
     def make() -> Iterator[Array]:
-        from paramgen.transforms import moves
-
         return moves.padded(tensor, shape, before, fill)
 
     return _moved(tensor, shape, make)
@@ -189,8 +188,6 @@ def rowwise(tensor: Tensor, shape: Shape, row: Shape, work: Callable[[Array], Ar
     """The tensor of this shape that `work` makes from stacks of trailing sub-arrays like `row`."""
 
     def make() -> Iterator[Array]:
-        from paramgen.transforms import moves
-
         return moves.by_rows(tensor, row, work)
 
     return _moved(tensor, shape, make)
@@ -200,12 +197,10 @@ def _moved(tensor: Tensor, shape: Shape, make: Callable[[], Iterable[Array]]) ->
     """The tensor with another shape, and the elements of the arrays from `make`."""
 
     def chunks() -> Iterable[Chunk]:
-        from paramgen.core import arrays
-
         return arrays.joined_data(make, tensor.dtype)()
 
     data: Data = chunks if prod(shape) else held(b"")
-    return replace(tensor, shape=shape, data=data, flat=False, original=None)
+    return replace(tensor, shape=shape, data=data)
 
 
 def _follow(tensor: Tensor, axes: list[int]) -> dict[Part, Tensor]:

@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, nearest
+from paramgen.core.items import tensor_of
+from paramgen.core.late import load
 from paramgen.core.tensor import Tensor
-from paramgen.transforms.work import Conversion, Scope, Work, each
+from paramgen.transforms.work import Converted, Scope, Work, each
 
 
 @each("dtype")
 def dtype(work: Work) -> Work:
     if work.options["quantize"] or work.options["dtype"] == work.tensor.dtype:
         return work
-    from paramgen.transforms.convert import convert
-
+    convert = load("paramgen.transforms.convert:convert")
     return _converted(work, convert(work.tensor, work.options["dtype"], work.options), "dtype")
 
 
@@ -24,9 +25,8 @@ def quantize(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work
     return {work.name: [quantizer.quantized(work)] for work in asking}
 
 
-def _converted(work: Work, result: Tensor, key: str) -> Work:
-    conversion = Conversion(result.original, result.clipped) if result.original else None
-    return work.becomes(result, key)._replace(conversion=conversion)
+def _converted(work: Work, result: Converted, key: str) -> Work:
+    return work.becomes(result.tensor, key)._replace(conversion=result.conversion)
 
 
 class _Quantizer:
@@ -41,8 +41,7 @@ class _Quantizer:
             self._biases.setdefault(work.options["quantize"].bias_of, []).append(work)
 
     def quantized(self, work: Work) -> Work:
-        from paramgen.transforms.quantize import quantize
-
+        quantize = load("paramgen.transforms.quantize:quantize")
         name, options = work.name, work.options
         if name not in self._done:
             if name in self._begun or len(self._begun) > limits.NESTING:
@@ -60,6 +59,6 @@ class _Quantizer:
     def _find(self, name: str) -> Tensor:
         if work := self._scope.works.get(name):
             return (self.quantized(work) if work.options["quantize"] else work).tensor
-        if name not in self._scope.left_out or self._scope.left_out[name].refusal:
+        if name not in self._scope.left_out:
             raise Error(f"there is no tensor {name!r}; {nearest(name, self._scope.works)}")
-        return self._scope.left_out[name]
+        return tensor_of(self._scope.left_out[name])

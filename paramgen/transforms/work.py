@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from paramgen.core.c_names import c_name
 from paramgen.core.errors import Location, blame
+from paramgen.core.items import Hints, Item
 from paramgen.core.stream import Chunk
 from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Options
@@ -32,6 +33,11 @@ class Conversion(NamedTuple):
     count_clipped: Callable[[], int] | None = None  # under `overflow: saturate`
 
 
+class Converted(NamedTuple):
+    tensor: Tensor
+    conversion: Conversion | None = None  # None if the values are as they were
+
+
 class Work(NamedTuple):
     """A tensor on its way through the steps."""
 
@@ -42,6 +48,7 @@ class Work(NamedTuple):
     entry_options: Options
     options: Options  # the entry's, under the overrides
     settled: frozenset[Location] = frozenset()  # the places of options that `kernels` has used
+    hints: Hints = Hints()
     conversion: Conversion | None = None
     # `pad` and `layout` are kept so that they can be done again, to the values before conversion.
     moves: tuple[Move, ...] = ()
@@ -67,7 +74,7 @@ class Work(NamedTuple):
             return replace(array, data=data)
 
         parts = {kind: guarded(part) for kind, part in tensor.parts.items()}
-        return self._replace(tensor=replace(guarded(tensor), parts=parts))
+        return self._replace(tensor=guarded(tensor).with_parts(parts))
 
     def derived(self, tensor: Tensor, options: Options) -> Work:
         """A tensor named NAME.suffix that is made from this one. A shared `symbol` gets it too."""
@@ -90,7 +97,7 @@ class Scope(NamedTuple):
     """What a step can see besides the tensors that ask for it."""
 
     works: Mapping[str, Work]  # all of them, in order, as the earlier steps left them
-    left_out: Mapping[str, Tensor]  # not selected, but there for a scale or a BatchNorm to name
+    left_out: Mapping[str, Item]  # not selected, but there for a scale or a BatchNorm to name
     # The options for a tensor that the step makes, from an entry's and the tensor's names.
     resolve: Callable[[Options, Sequence[str]], Options]
 

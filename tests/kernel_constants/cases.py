@@ -1,6 +1,6 @@
 """The models and inputs whose outputs from TensorFlow Lite Micro are in `tflm_outputs.json`.
 
-To record them again: `pip install tflite-micro`, then `python -m tests.kernel_constants.cases CORPUS`.
+To record them again, run `python -m tests.kernel_constants.cases CORPUS`.
 """
 
 import json

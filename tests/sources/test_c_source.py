@@ -10,9 +10,10 @@ from paramgen.cli.draft import draft
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
-from paramgen.sources.source import Reading, Source
+from paramgen.manifest.model import Reading
+from paramgen.sources.source import Source
 from tests.support.docs import blocks
-from tests.support.reading import assert_same, error_of, load, mutants, only, read
+from tests.support.reading import assert_same, error_of, items, load, mutants, only, read, refusal
 from tests.support.tools import need, run
 
 TYPES = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -88,12 +89,12 @@ def test_values_are_a_real_compiler_s(extra):
         sections = ELFFile(file).iter_sections()
         compiled = {s.name[6:]: s.data() for s in sections if s.name.startswith(".data.")}
     assert tensors.keys() == compiled.keys()
-    undefined = {name for name, tensor in tensors.items() if tensor.refusal}
+    undefined = {name for name, tensor in tensors.items() if refusal(tensor)}
     assert len(undefined) < 40
     for name, tensor in tensors.items():
         if name in undefined:
-            assert name[0] == "e", tensor.refusal
-            assert "overflows" in tensor.refusal
+            assert name[0] == "e", refusal(tensor)
+            assert "overflows" in refusal(tensor)
         else:
             assert b"".join(tensor.data()) == compiled[name], name
 
@@ -139,8 +140,8 @@ def test_the_only_array_is_found_in_c_and_cplusplus_and_named_after_the_file(tex
 )
 def test_an_array_that_cannot_be_read_is_listed_as_refused(declaration, words):
     tensors = read(source(f"int good[] = {{1}};\n{declaration};\n"))
-    assert words in tensors["bad"].refusal
-    assert not tensors["good"].refusal
+    assert words in refusal(tensors["bad"])
+    assert not refusal(tensors["good"])
 
 
 @pytest.mark.parametrize(
@@ -166,7 +167,7 @@ def test_a_broken_or_boundless_source_is_an_error(text, words, monkeypatch):
 
 def test_lists_in_macros_and_unknown_types_are_untyped():
     text = "#define ROW 1, 2\n#define M {{ROW}, \\\n {3, 4.5}}\n#define N 4\nbyte b[] = {7, 8};"
-    assert all(tensor.untyped for tensor in read(source(text)).values())
+    assert all(item.hints.untyped for item in items(source(text)).values())
     assert {n: a.tolist() for n, a in load("t.h").items()} == {"b": [7, 8], "M": [[1, 2], [3, 4.5]]}
 
 
@@ -188,7 +189,7 @@ def test_headers_are_inputs_and_stay_within_the_named_folders():
     assert list(file.inputs.used) == ["src/t.c", "inc/n.h"]
     assert only("src/t.c", **reading._asdict()).tolist() == [7, 0]
     source(f'#include "{Path("inc/n.h").resolve()}"\nint t[N] = {{1}};', "src/t.c")
-    assert "`N`" in read("src/t.c")["t"].refusal
+    assert "`N`" in refusal(read("src/t.c")["t"])
 
 
 def test_a_define_that_the_file_overrules_is_an_error():

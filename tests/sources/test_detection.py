@@ -9,7 +9,8 @@ import paramgen
 from paramgen import sources
 from paramgen.cli.draft import draft
 from paramgen.core.dtypes import DTYPES
-from paramgen.sources.source import Reading, Source
+from paramgen.manifest.model import Reading
+from paramgen.sources.source import Source
 from tests.support.reading import error_of, only
 
 INT16 = DTYPES["int16"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.reading import error_of, load, read
+from tests.support.reading import error_of, load, read, refusal
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ def test_arrays_and_objects_of_them_are_read_exactly(write, text, expected):
 )
 def test_what_is_not_an_array_of_numbers_is_refused_by_name(write, value, words):
     tensors = read(write(f'{{"odd": {value}, "fine": [1]}}'))
-    assert words in tensors["odd"].refusal
-    assert not tensors["fine"].refusal
+    assert words in refusal(tensors["odd"])
+    assert not refusal(tensors["fine"])
 
 
 @pytest.mark.parametrize(

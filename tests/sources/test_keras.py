@@ -7,6 +7,7 @@ import pytest
 
 from paramgen.core.errors import Error
 from tests.support.model_files import assert_holds, content, read, write_hdf5, write_keras, zipped
+from tests.support.reading import refusal
 
 ARRAY = np.arange(3 * 1001, dtype="f4").reshape(1001, 3)
 
@@ -47,7 +48,7 @@ def test_other_files_text_and_bombs_are_refused_by_name(tmp_path):
         file.create_dataset("limit", (1 << 40,), "u1", chunks=(1024,))
     tensors = read(tmp_path / "m.h5")
     assert len(tensors) == 4
-    assert all(name in tensor.refusal for name, tensor in tensors.items())
+    assert all(name in refusal(tensor) for name, tensor in tensors.items())
 
 
 def test_a_damaged_compressed_dataset_is_an_error_that_names_the_file(tmp_path):

@@ -5,7 +5,7 @@ from scipy import io, sparse
 
 from paramgen.core import limits
 from paramgen.core.errors import Error
-from tests.support.reading import assert_same, error_of, load, mutants, read
+from tests.support.reading import assert_same, error_of, load, mutants, read, refusal
 
 M = np.arange(6.0).reshape(2, 3)
 CUBE = np.arange(24, dtype="i2").reshape(2, 3, 4)
@@ -27,7 +27,7 @@ def test_structs_and_cells_give_dotted_names_and_the_rest_is_refused(tmp_path):
     found, tensors = load(tmp_path / "m.mat"), read(tmp_path / "m.mat")
     for name, array in {"cal.on": M > 1, "cal.z": Z, "s.1.w": CUBE, "c.0": M}.items():
         assert_same(found[name], array)
-    assert [name for name, t in tensors.items() if t.refusal] == ["cal.note", "cal.thin"]
+    assert [name for name, t in tensors.items() if refusal(t)] == ["cal.note", "cal.thin"]
 
 
 def test_version_7_3_is_transposed_back(tmp_path):
@@ -50,7 +50,7 @@ def test_version_7_3_is_transposed_back(tmp_path):
     found = load(tmp_path / "m.mat")
     for name, array in {"cal.cube": CUBE, "cal.z": Z, "c.1": M, "s.1.w": M}.items():
         assert_same(found[name], array)
-    assert "text" in read(tmp_path / "m.mat")["note"].refusal
+    assert "text" in refusal(read(tmp_path / "m.mat")["note"])
 
 
 def test_a_file_that_expands_past_the_limit_or_is_cut_is_refused(tmp_path, monkeypatch):

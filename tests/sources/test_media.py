@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.io import wavfile
 
 from paramgen.core import limits
-from tests.support.reading import assert_same, error_of, only, read
+from tests.support.reading import assert_same, error_of, only, read, refusal
 
 PIXELS = np.random.default_rng(4).integers(0, 256, (3, 5, 4), np.uint8)
 SAMPLES = np.arange(-3, 3, dtype="<i2")
@@ -88,8 +88,8 @@ def test_16_bit_colour_is_refused_and_not_cut_to_8(tmp_path):
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
     (tmp_path / "w.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
     (tmp_path / "w.ppm").write_bytes(b"P6 1 1 65535\n" + bytes(6))
-    assert "16-bit colour" in read(tmp_path / "w.png")["w"].refusal
-    assert "16-bit colour" in read(tmp_path / "w.ppm")["w"].refusal
+    assert "16-bit colour" in refusal(read(tmp_path / "w.png")["w"])
+    assert "16-bit colour" in refusal(read(tmp_path / "w.ppm")["w"])
 
 
 def test_postscript_is_not_run_and_huge_images_are_not_decoded(tmp_path, monkeypatch):
@@ -157,7 +157,7 @@ def test_a_pbm_gives_its_stored_bits(tmp_path):
 
 
 def test_a_turned_tiff_and_unlike_pages_are_refused(tmp_path):
-    assert "orientation 3" in read(tiff(tmp_path / "w.tif", b"ab", 8, {274: 3}))["w"].refusal
+    assert "orientation 3" in refusal(read(tiff(tmp_path / "w.tif", b"ab", 8, {274: 3}))["w"])
     first, second = (Image.fromarray(PIXELS[..., 0].astype(kind)) for kind in ("u1", "u2"))
     first.save(tmp_path / "w.tif", save_all=True, append_images=[second])
-    assert "several sizes or depths" in read(tmp_path / "w.tif")["w"].refusal
+    assert "several sizes or depths" in refusal(read(tmp_path / "w.tif")["w"])

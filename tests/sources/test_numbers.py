@@ -72,5 +72,9 @@ def test_other_text_is_no_number(text):
 )
 def test_numbers_are_held_exactly(numbers, dtype):
     tensor = from_numbers("w", numbers, (len(numbers),))
-    assert (tensor.dtype.name, tensor.untyped, tensor.flat) == (dtype, True, True)
+    assert (tensor.tensor.dtype.name, tensor.hints.untyped, tensor.hints.flat) == (
+        dtype,
+        True,
+        True,
+    )
     assert arrays.load(tensor).tolist() == numbers

@@ -9,7 +9,7 @@ from paramgen.core.errors import Error
 from paramgen.core.stream import CHUNK
 from paramgen.sources.containers import archive
 from paramgen.sources.source import Source
-from tests.support.reading import assert_same, error_of, load, only, read
+from tests.support.reading import assert_same, error_of, load, only, read, refusal
 
 CODES = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8 c16"
 
@@ -73,9 +73,9 @@ def test_what_is_not_numbers_is_refused_by_name_and_spoils_no_other(tmp_path, ar
     np.savez(tmp_path / "w.npz", odd=array, fine=[1])
     np.save(tmp_path / "w.npy", array)
     tensors = read(tmp_path / "w.npz")
-    assert words in tensors["odd"].refusal
-    assert not tensors["fine"].refusal
-    assert words in read(tmp_path / "w.npy")["w"].refusal
+    assert words in refusal(tensors["odd"])
+    assert not refusal(tensors["fine"])
+    assert words in refusal(read(tmp_path / "w.npy")["w"])
 
 
 @pytest.mark.parametrize(

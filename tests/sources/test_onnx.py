@@ -9,6 +9,7 @@ from paramgen.core import arrays
 from paramgen.core.errors import Error
 from paramgen.transforms.convert import real_values
 from tests.support.model_files import assert_holds, content, read, source, write_onnx
+from tests.support.reading import refusal
 
 TYPES = [name for name in TensorProto.DataType.keys()[1:27] if name != "STRING"]
 
@@ -74,7 +75,7 @@ def test_constant_nodes_and_subgraphs_are_found(model):
     assert_holds(tensors["w_1"], big + 1)
     assert_holds(tensors["ints"], np.arange(-1, 2000, dtype="i8"))
     assert_holds(tensors["float"], np.array(0.5, "f4"))
-    assert "text" in tensors["text"].refusal
+    assert "text" in refusal(tensors["text"])
 
 
 def test_sparse_and_string_initializers_are_refused_by_name(tmp_path):
@@ -84,7 +85,7 @@ def test_sparse_and_string_initializers_are_refused_by_name(tmp_path):
     graph = helper.make_graph([], "g", [], [], [text], sparse_initializer=[sparse])
     onnx.save(helper.make_model(graph), tmp_path / "m.onnx")
     tensors = read(tmp_path / "m.onnx")
-    assert all(name in tensors[name].refusal for name in ("sparse", "string"))
+    assert all(name in refusal(tensors[name]) for name in ("sparse", "string"))
 
 
 def test_external_data_is_read_and_is_an_input(tmp_path):

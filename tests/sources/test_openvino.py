@@ -4,6 +4,7 @@ import pytest
 from paramgen import sources
 from paramgen.core.errors import Error
 from tests.support.model_files import content, read, source, write_openvino
+from tests.support.reading import refusal
 
 STATED = '"u8" offset="0" shape="2"'
 
@@ -33,7 +34,7 @@ def test_narrow_types_pass_through_and_the_bin_is_an_input(tmp_path, kind, shape
 
 
 def test_a_type_without_a_dtype_is_refused_by_name(tmp_path):
-    assert "type u1" in read(edited(tmp_path, STATED, '"u1" offset="0" shape="16"'))["w"].refusal
+    assert "type u1" in refusal(read(edited(tmp_path, STATED, '"u1" offset="0" shape="16"'))["w"])
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import pytest
 from paramgen.core.errors import Error
 from paramgen.sources.containers import checkpoints, pickles
 from tests.support.model_files import assert_holds, content, read, write_paddle
+from tests.support.reading import refusal
 
 ARRAY = np.arange(6, dtype="f4").reshape(2, 3)
 every_protocol = pytest.mark.parametrize("protocol", [2, 3, 4, 5])
@@ -59,7 +60,7 @@ def test_arrays_are_found_among_other_objects(saved, protocol):
     }
     tensors = saved(root, protocol)
     assert list(tensors) == ["options.mean", "ordered.w", "queue.0", "labels"]
-    assert "not of plain numbers" in tensors["labels"].refusal
+    assert "not of plain numbers" in refusal(tensors["labels"])
 
 
 def test_uint16_is_bfloat16(saved):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tests.support.reading import assert_same, error_of, load, read
+from tests.support.reading import assert_same, error_of, load, read, refusal
 
 A = np.arange(6, dtype="f4").reshape(2, 3)
 
@@ -19,7 +19,7 @@ def test_arrays_are_named_by_their_paths(tmp_path, protocol):
 
 def test_later_pickles_are_read_and_a_sparse_matrix_is_not_taken_for_its_parts(tmp_path):
     (tmp_path / "w.pkl").write_bytes(pickle.dumps(A) + pickle.dumps(sparse.csr_matrix(A)))
-    refusals = {name: t.refusal[:6] for name, t in read(tmp_path / "w.pkl").items()}
+    refusals = {name: refusal(t)[:6] for name, t in read(tmp_path / "w.pkl").items()}
     assert refusals == {"0": "", "1": "sparse"}
 
 

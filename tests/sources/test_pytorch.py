@@ -16,6 +16,7 @@ from tests.support.model_files import (
     torch_tensor,
     zipped,
 )
+from tests.support.reading import refusal
 
 TWELVE = Storage("0", np.arange(12), device="cuda:0")
 WEIGHT = torch_tensor(TWELVE)
@@ -132,7 +133,7 @@ def test_what_cannot_be_embedded_is_refused_by_name(saved):
             "conj": torch_tensor(TWELVE, more=[{"conj": True}]),
         }
     )
-    assert all(name in tensors[name].refusal for name in ("sparse", "meta", "conj"))
+    assert all(name in refusal(tensors[name]) for name in ("sparse", "meta", "conj"))
 
 
 def test_nothing_in_a_pickle_is_imported_or_run(saved, tmp_path, monkeypatch):

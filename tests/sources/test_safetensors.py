@@ -10,7 +10,7 @@ from paramgen import sources
 from paramgen.core import limits
 from paramgen.core.errors import Error
 from paramgen.sources.source import Source
-from tests.support.reading import assert_same, error_of, load, read
+from tests.support.reading import assert_same, error_of, load, read, refusal
 
 
 def write(path, header, data=b""):
@@ -61,7 +61,7 @@ def test_small_floats_pass_through(tmp_path, code, count, dtype, convertible):
 def test_an_unknown_type_spoils_no_other_tensor(tmp_path):
     header = {"six": entry(0, 3, [4], "F6_E2M3"), "w": entry(3, 4)}
     tensors = read(write(tmp_path / "w.safetensors", header, b"abcd"))
-    assert "F6_E2M3" in tensors["six"].refusal
+    assert "F6_E2M3" in refusal(tensors["six"])
     assert b"".join(tensors["w"].data()) == b"d"
 
 

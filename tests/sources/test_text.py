@@ -9,7 +9,7 @@ from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.sources.tables import text, text_grid
 from tests.support.docs import blocks
-from tests.support.reading import assert_same, error_of, load, only, read
+from tests.support.reading import assert_same, error_of, items, load, only
 
 TABLE = [[1.5, -2, 3], [4, 5, 0.25]]
 LIST = [1.5, -2, 3, 4, 5, 0.25]
@@ -74,7 +74,7 @@ def write(request, tmp_path, monkeypatch):
 def test_a_table_is_read_as_tools_write_it(write, content):
     path = write(content)
     assert load(path)["w"].tolist() == TABLE
-    assert (read(path)["w"].untyped, read(path)["w"].flat) == (True, False)
+    assert (items(path)["w"].hints.untyped, items(path)["w"].hints.flat) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_table_is_read_as_tools_write_it(write, content):
 def test_a_row_a_column_or_a_list_is_flat(write, content):
     path = write(content)
     assert only(path).tolist() == LIST
-    assert read(path)["w"].flat
+    assert items(path)["w"].hints.flat
 
 
 def test_a_column_with_decimal_commas_is_told_from_two_columns(write):

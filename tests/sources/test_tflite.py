@@ -6,6 +6,7 @@ from paramgen.core import arrays
 from paramgen.core.errors import Error
 from paramgen.transforms.convert import real_values
 from tests.support.model_files import Constant, assert_holds, content, read, tflite_model
+from tests.support.reading import refusal
 
 INT8 = TensorType.INT8
 
@@ -89,4 +90,4 @@ def test_what_cannot_be_embedded_is_refused_by_name(model):
         ]
     )
     assert content(tensors.pop("padded")) == b"ab"
-    assert all(name in tensor.refusal for name, tensor in tensors.items())
+    assert all(name in refusal(tensor) for name, tensor in tensors.items())

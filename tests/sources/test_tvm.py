@@ -3,6 +3,7 @@ import pytest
 
 from paramgen.core.errors import Error
 from tests.support.model_files import content, read, write_tvm
+from tests.support.reading import refusal
 
 
 @pytest.mark.parametrize(
@@ -33,7 +34,7 @@ def test_codes_6_and_7_are_float8_in_a_file_of_an_older_release(tmp_path):
 def test_an_unknown_type_is_refused_and_the_next_tensor_is_read(tmp_path):
     write_tvm(tmp_path / "m.params", {"odd": np.int64([1]), "w": np.int8([5])}, {"odd": (3, 64)})
     tensors = read(tmp_path / "m.params")
-    assert "type code 3" in tensors["odd"].refusal
+    assert "type code 3" in refusal(tensors["odd"])
     assert content(tensors["w"]) == b"\5"
 
 

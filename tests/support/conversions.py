@@ -1,5 +1,7 @@
 """Calls the value transforms on numpy arrays, and knows each dtype's independent reference."""
 
+from weakref import WeakKeyDictionary
+
 import ml_dtypes
 import numpy as np
 
@@ -29,13 +31,27 @@ def tensor(values, dtype=None):
     return arrays.from_array("t", np.float32(values) if isinstance(values, list) else values)
 
 
+_CONVERSIONS = WeakKeyDictionary()
+
+
+def _kept(result):
+    _CONVERSIONS[result.tensor] = result.conversion
+    return result.tensor
+
+
+def clipped(result):
+    """How many values were clipped to give a result of `converted` or `quantized`."""
+    conversion = _CONVERSIONS[result]
+    return conversion.count_clipped() if conversion and conversion.count_clipped else 0
+
+
 def converted(values, dtype, **options):
-    return convert(tensor(values), DTYPES[dtype], Options(**options))
+    return _kept(convert(tensor(values), DTYPES[dtype], Options(**options)))
 
 
 def quantized(values, dtype="int8", others=None, rounding=None, overflow=None, **how):
     options = Options(quantize=Quantize(**how), rounding=rounding, overflow=overflow)
-    return quantize(tensor(values), DTYPES[dtype], options, (others or {}).__getitem__)
+    return _kept(quantize(tensor(values), DTYPES[dtype], options, (others or {}).__getitem__))
 
 
 def stored(result, part=None):

@@ -6,6 +6,7 @@ import numpy as np
 
 from paramgen.core import arrays
 from paramgen.core.dtypes import DTYPES
+from paramgen.core.tensor import encoding_of
 
 
 def counting(shape, dtype="int32"):
@@ -27,7 +28,7 @@ def per_channel(shape, axis, dtype="int8", seed=0):
     }
     tensor = arrays.from_array("w", rng.integers(low, high + 1, shape), DTYPES[dtype])
     parts = {kind: arrays.from_array(f"w_{kind}", part) for kind, part in parts.items()}
-    return replace(tensor, parts=parts, axis=axis)
+    return replace(tensor, encoding=encoding_of(parts), axis=axis)
 
 
 def stored(tensor):

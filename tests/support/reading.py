@@ -7,18 +7,27 @@ import pytest
 from paramgen import sources
 from paramgen.core import arrays
 from paramgen.core.errors import Error
-from paramgen.sources.source import Reading, Source
+from paramgen.core.items import Refused, tensor_of
+from paramgen.manifest.model import Reading
+from paramgen.sources.source import Source
+
+
+def items(path, format=None, **reading):
+    """A file's items by name."""
+    source = Source.at(str(path))._replace(reading=Reading(**reading))
+    return {item.name: item for item in sources.read(source, format)}
 
 
 def read(path, format=None, **reading):
-    """A file's tensors by name."""
-    source = Source.at(str(path))._replace(reading=Reading(**reading))
-    return {tensor.name: tensor for tensor in sources.read(source, format)}
+    """A file's tensors by name, without their hints. What is refused stays as it is."""
+    found = items(path, format, **reading)
+    return {n: item if isinstance(item, Refused) else tensor_of(item) for n, item in found.items()}
 
 
 def load(path, **options):
     """A file's arrays by name."""
-    return {name: arrays.load(tensor) for name, tensor in read(path, **options).items()}
+    found = read(path, **options)
+    return {name: arrays.load(t) for name, t in found.items() if not isinstance(t, Refused)}
 
 
 def only(path, **options):
@@ -49,3 +58,8 @@ def mutants(content, count, alphabet=bytes(range(256))):
             removed, added = rng.choice([(1, 1)] * 6 + [(4, 4), (0, 1), (1, 0), (len(mutant), 0)])
             mutant[at : at + removed] = rng.choices(alphabet, k=added)
         yield bytes(mutant)
+
+
+def refusal(item):
+    """Why an item cannot be embedded, or "" if it can."""
+    return item.why if isinstance(item, Refused) else ""

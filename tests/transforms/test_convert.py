@@ -11,8 +11,8 @@ import pytest
 from paramgen.core import arrays
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
-from paramgen.transforms.convert import clipped
-from tests.support.conversions import FLOATS, converted, raw, real, stored, tensor
+from paramgen.core.tensor import Affine, Opaque, encoding_of
+from tests.support.conversions import FLOATS, clipped, converted, raw, real, stored, tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:tests")
 
@@ -217,7 +217,7 @@ def test_the_first_offender_is_reported_on_any_number_of_threads(threads, monkey
 
 def test_a_quantised_source_converts_through_its_real_values():
     parts = {"scale": tensor([0.5, 2]), "zero_point": tensor([1, -3], "int32")}
-    source = replace(tensor([[-128, 127], [1, 0]], "int8"), parts=parts, axis=1)
+    source = replace(tensor([[-128, 127], [1, 0]], "int8"), encoding=encoding_of(parts), axis=1)
     result = converted(source, "float32")
     assert stored(result).tolist() == [[-64.5, 260], [0, 6]]
     assert (result.parts, result.axis) == ({}, None)
@@ -225,9 +225,11 @@ def test_a_quantised_source_converts_through_its_real_values():
 
 def test_the_zero_point_is_subtracted_before_rounding_to_float():
     parts = {"scale": tensor([1]), "zero_point": tensor([2**30], "int32")}
-    source = replace(tensor([2**30 + 1, -(2**31)], "int32"), parts=parts)
+    source = replace(tensor([2**30 + 1, -(2**31)], "int32"), encoding=encoding_of(parts))
     assert real(source).tolist() == [1, -3 * 2**30]
-    assert real(replace(tensor([-(2**63)], "int64"), parts=parts)).tolist() == [-(2**63)]
+    assert real(replace(tensor([-(2**63)], "int64"), encoding=encoding_of(parts))).tolist() == [
+        -(2**63)
+    ]
 
 
 def test_any_grid_gives_each_element_its_own_channel(monkeypatch):
@@ -241,12 +243,12 @@ def test_any_grid_gives_each_element_its_own_channel(monkeypatch):
         values = random.integers(-8, 8, len(channel))
         source = replace(
             tensor(values, "int4"),
-            parts={"scale": tensor(scale), "zero_point": tensor(zero, "int32")},
+            encoding=Affine(tensor(scale), tensor(zero, "int32")),
             grid=tuple(zip(sizes, steps, strict=True)),
         )
         assert (real(source) == np.float32(values - zero[channel]) * scale[channel]).all()
 
 
 def test_encoded_bytes_convert_through_their_decoded_values():
-    source = replace(tensor([7], "uint8"), decoded=tensor([1, 2]))
+    source = replace(tensor([7], "uint8"), encoding=Opaque(tensor([1, 2])))
     assert stored(converted(source, "uint8")).tolist() == [1, 2]

@@ -14,10 +14,9 @@ from paramgen.core.inputs import Inputs
 from paramgen.manifest.model import Options
 from paramgen.sources.models import tflite
 from paramgen.sources.source import Source
-from paramgen.transforms.convert import clipped
 from paramgen.transforms.options import Quantize
 from paramgen.transforms.quantize import multiplier_and_shift, quantize
-from tests.support.conversions import FLOATS, quantized, raw, real, stored, tensor
+from tests.support.conversions import FLOATS, clipped, quantized, raw, real, stored, tensor
 
 SCHEMES = ["symmetric", "affine", "pow2"]
 GREATEST = float(np.finfo(np.float32).max)

@@ -9,7 +9,7 @@ import pytest
 from paramgen.core import arrays
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
-from paramgen.core.tensor import Tensor
+from paramgen.core.tensor import Tensor, encoding_of
 from paramgen.transforms.options import Pad, Split
 from paramgen.transforms.shapes import flip, pad, reshape, split, transpose
 from tests.support.moved import counting, per_channel, real, stored
@@ -20,8 +20,8 @@ QKV = (("q", None), ("k", None), ("v", None))
 
 def test_reshape_works_out_one_size_and_keeps_the_stream():
     tensor, _ = counting((4, 6))
-    result = reshape(replace(tensor, flat=True), (2, -1, 3))
-    assert (result.shape, result.data, result.flat) == ((2, 4, 3), tensor.data, False)
+    result = reshape(tensor, (2, -1, 3))
+    assert (result.shape, result.data) == ((2, 4, 3), tensor.data)
     assert reshape(counting((1, 1))[0], ()).shape == ()
     assert reshape(counting((0, 3))[0], (-1, 2)).shape == (0, 2)
 
@@ -136,7 +136,9 @@ def test_added_channels_have_neutral_parts():
 
 def test_padding_holds_a_zero_point_that_all_channels_share():
     parts = per_channel((1,), 0, seed=3).parts
-    result = pad(replace(counting((2, 2), "int8")[0], parts=parts), (Pad(0, after=1),))
+    result = pad(
+        replace(counting((2, 2), "int8")[0], encoding=encoding_of(parts)), (Pad(0, after=1),)
+    )
     assert result.parts == parts
     assert stored(result)[2].tolist() == [stored(parts["zero_point"])[0]] * 2 != [0, 0]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from paramgen import sources
 from paramgen.core.dtypes import FLOAT32
 from paramgen.core.errors import Error, blame
-from paramgen.core.tensor import Contents
+from paramgen.core.items import Contents
 from paramgen.kernel_constants import OptionsOf, Read
 from paramgen.kernel_constants.cmsis_nn import graph, weighted, weightless
 from paramgen.kernel_constants.cmsis_nn.graph import Graph, Operand, Operator

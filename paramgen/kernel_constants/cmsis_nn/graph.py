@@ -6,7 +6,9 @@ from math import inf, prod
 from typing import Any, NamedTuple
 
 from paramgen.core import limits
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import Late
 from paramgen.core.tensor import Shape, Tensor
 from paramgen.sources.models import tflite
 from paramgen.sources.source import Source, checked_shape
@@ -23,7 +25,7 @@ class Operand(NamedTuple):
     shape: Shape
     scale: float | None  # None unless the whole tensor has one
     zero_point: int
-    constant: Tensor | None
+    constant: Tensor | Refused | None
     producer: int  # the operator that writes it, or -1
 
     @property
@@ -64,7 +66,7 @@ def load(source: Source) -> Graph:
     graph = model.Subgraphs(0)
     if max(graph.OperatorsLength(), graph.TensorsLength()) > limits.TENSORS:
         raise Error(f"it has more than {limits.TENSORS:,} operators or tensors; split it")
-    schema = require("tflite", "tflite")
+    schema = Late("tflite", "tflite")
     kinds, types, tables = map(
         _names, (schema.BuiltinOperator, schema.TensorType, schema.BuiltinOptions)
     )

@@ -8,7 +8,8 @@ import numpy as np
 
 from paramgen.core import arrays
 from paramgen.core.dtypes import DTYPES, FLOAT32, INT32, DType
-from paramgen.core.tensor import Macro, Shape, Tensor, show_shape
+from paramgen.core.items import Macro
+from paramgen.core.tensor import Shape, Tensor, show_shape
 from paramgen.kernel_constants.cmsis_nn.graph import Operand, Operator, Settings
 from paramgen.network import tflm_arithmetic
 
@@ -55,7 +56,7 @@ class Layer:
         self.tensors.append(
             Tensor(
                 f"{self.prefix}.{name}",
-                *(tensor.dtype, tensor.shape, tensor.data, tensor.parts, tensor.axis),
+                *(tensor.dtype, tensor.shape, tensor.data, tensor.encoding, tensor.axis),
             )
         )
 

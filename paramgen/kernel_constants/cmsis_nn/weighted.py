@@ -188,8 +188,8 @@ def _bias(op: Operator, variant: str, channels: int) -> Tensor:
 
 def _constant(op: Operator, index: int, role: str) -> Tensor:
     tensor = operand(op, index).constant
-    if tensor is None or tensor.refusal:
-        raise Unserved(f"its {role} is {tensor.refusal if tensor else 'not a constant'}")
+    if not isinstance(tensor, Tensor):
+        raise Unserved(f"its {role} is {tensor.why if tensor else 'not a constant'}")
     return tensor
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf, isclose
 
 from paramgen.core.dtypes import DTYPES, FLOAT32
+from paramgen.core.items import Refused
 from paramgen.core.tensor import Tensor
 from paramgen.kernel_constants.cmsis_nn import versions
 from paramgen.kernel_constants.cmsis_nn.graph import Operator
@@ -48,8 +49,8 @@ def add(layer: Layer, op: Operator) -> None:
         arguments += [Symbol(f"{name}_{key}") for key in values]
         layer.define(**{f"{name}_op": stated.producer})
         if constant := stated.constant:
-            if constant.refusal:
-                raise Unserved(f"an input is {constant.refusal}")
+            if isinstance(constant, Refused):
+                raise Unserved(f"an input is {constant.why}")
             layer.add(name, Tensor("", constant.dtype, constant.shape, constant.data))
     layer.listing("input_args", *arguments, left_shift, braces=False)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from pycparser import c_ast
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, Location
-from paramgen.core.tensor import Tensor
+from paramgen.core.items import Item, Refused, named
 from paramgen.sources import check_count
 from paramgen.sources.c import c_numbers, c_statements
 from paramgen.sources.c.c_initializers import Table
@@ -21,16 +20,16 @@ from paramgen.sources.c.c_scope import UNKNOWN_TYPE, Scope
 from paramgen.sources.c.c_statements import TAGS, Tokens, outer, spelled
 from paramgen.sources.c.c_tokens import OTHER, STRING, WORD, Token
 from paramgen.sources.c.c_types import KEYWORDS, ArrayOf, Scalar, Type
-from paramgen.sources.source import Source, refused
+from paramgen.sources.source import Source
 
 
 class _Found(NamedTuple):
-    tensor: Tensor
+    tensor: Item
     file: str
     is_text: bool
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     try:
         found = _Reader(source, with_runs=True).read()
     except RunInMacroArguments:
@@ -39,9 +38,7 @@ def read(source: Source) -> list[Tensor]:
     tables = [each for each in found if not each.is_text] or found
     listed = tables if source.reading.dtype else found
     only = tables[0] if len(tables) == 1 else None
-    return [
-        replace(each.tensor, name=source.stem) if each is only else each.tensor for each in listed
-    ]
+    return [named(each.tensor, source.stem) if each is only else each.tensor for each in listed]
 
 
 class _Reader:
@@ -192,10 +189,12 @@ class _Reader:
     def _add(self, name: str, head: Tokens, initializer: Tokens, statement: Tokens) -> None:
         try:
             self._check_certain(statement)
-            tensor = self._table(name, head, initializer).tensor(name, self._source.reading.dtype)
+            tensor: Item = self._table(name, head, initializer).tensor(
+                name, self._source.reading.dtype
+            )
         except (Unreadable, RecursionError) as why:
             reason = why if isinstance(why, Unreadable) else "nested deeper than the parser's limit"
-            tensor = refused(name, f"{reason} (line {statement[0].lineno})")
+            tensor = Refused(name, f"{reason} (line {statement[0].lineno})")
         is_text = any(token.type == STRING for token in initializer) and all(
             token.type == STRING or token.value in ("{", ",", "}") for token in initializer
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -12,8 +12,8 @@ from pycparser import c_ast
 from paramgen.core import arrays, limits
 from paramgen.core.arrays import Array
 from paramgen.core.dtypes import DTYPES, DType
+from paramgen.core.items import Hinted, Hints
 from paramgen.core.numbers import from_numbers
-from paramgen.core.tensor import Tensor
 from paramgen.sources.c import c_numbers
 from paramgen.sources.c.c_numbers import Unreadable
 from paramgen.sources.c.c_scope import Scope
@@ -219,7 +219,7 @@ class Table:
         self._written += count
         self._check_size(self._written)
 
-    def tensor(self, name: str, wanted: DType | None) -> Tensor:
+    def tensor(self, name: str, wanted: DType | None) -> Hinted:
         """`wanted` is the entry's dtype."""
         if self._is_guessed and (self._written != self._count or self._has_designators):
             raise Unreadable(
@@ -233,11 +233,11 @@ class Table:
         keeps_one_axis = wanted and self._is_plain_list and self._written == self._count
         shape = (self._count,) if keeps_one_axis else shape_of(self.type)
         if self._dtype is None:
-            tensor = from_numbers(name, values.tolist(), shape)
+            tensor = from_numbers(name, values.tolist(), shape).tensor
         else:
             dtype = self._signed_as_written(self._dtype, wanted)
             tensor = arrays.from_array(name, values.view(dtype.numpy).reshape(shape), dtype)
-        return replace(tensor, flat=self._is_flat)
+        return Hinted(tensor, Hints(untyped=self._dtype is None, flat=self._is_flat))
 
     def _signed_as_written(self, declared: DType, wanted: DType | None) -> DType:
         """The same bits with the other sign, for `char` and where the entry's dtype asks for it."""

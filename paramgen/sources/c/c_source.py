@@ -6,14 +6,11 @@ The stages, in order: `c_tokens`, `c_preprocess` (pcpp), `c_statements`, `c_scop
 
 from __future__ import annotations
 
-from paramgen.core.errors import require
-from paramgen.core.tensor import Tensor
+from paramgen.core.items import Item
+from paramgen.core.late import Late
 from paramgen.sources.source import Source
 
 
-def read(source: Source) -> list[Tensor]:
-    require("pcpp", "c")
-    require("pycparser", "c")
-    from paramgen.sources.c import c_arrays  # which needs both
-
-    return c_arrays.read(source)
+def read(source: Source) -> list[Item]:
+    items: list[Item] = Late("paramgen.sources.c.c_arrays", "c").read(source)
+    return items

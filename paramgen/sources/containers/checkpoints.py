@@ -12,10 +12,12 @@ from typing import Any
 from paramgen.core import dtypes, limits, stream
 from paramgen.core.dtypes import DType
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import arrays, np
 from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Shape, Tensor
 from paramgen.sources.containers.pickles import MOST_STEPS, Blob, Object, Span
-from paramgen.sources.source import checked_shape, refused
+from paramgen.sources.source import checked_shape
 
 # A framework's view of a container: a Tensor, something that takes its place, or the same thing.
 Interpret = Callable[[Any], Any]
@@ -26,9 +28,9 @@ _ALIASES = "_flat_weights"  # of a recurrent torch Module: its parameters once m
 _ARRAY = re.compile(r"numpy\._?core\.(multiarray\._reconstruct|numeric\._frombuffer)")
 
 
-def tensors(root: Any, interpret: Interpret, file: str) -> list[Tensor]:
+def tensors(root: Any, interpret: Interpret, file: str) -> list[Tensor | Refused]:
     """Every tensor and numpy array in `root`, under each path to it. `file` is for errors."""
-    found: list[Tensor] = []
+    found: list[Tensor | Refused] = []
     closed: dict[int, Any] = {}  # containers that are being visited, or that hold no tensor
     steps = 0
 
@@ -37,7 +39,7 @@ def tensors(root: Any, interpret: Interpret, file: str) -> list[Tensor]:
         if depth > limits.NESTING:
             raise Error(f"it is nested more than {limits.NESTING} deep; save the state dict alone")
         meaning = array(node, file) or interpret(node)
-        if isinstance(meaning, Tensor):
+        if isinstance(meaning, Tensor | Refused):
             found.append(replace(meaning, name=path.encode(errors="replace").decode()))
             if len(found) > limits.TENSORS:
                 raise Error(f"it holds more tensors than the limit of {limits.TENSORS:,}")
@@ -80,21 +82,21 @@ def _children(node: Any) -> Iterator[tuple[str | float, Any]]:
     yield "", node.state
 
 
-def array(node: Any, file: str) -> Tensor | None:
+def array(node: Any, file: str) -> Tensor | Refused | None:
     """The tensor that a pickled numpy array stands for; None for anything else."""
     if not (isinstance(node, Object) and _ARRAY.fullmatch(node.maker)):
         return None
     if node.maker.endswith("_frombuffer"):
         content, described, sizes, order, *permutation = node.args
         if permutation:
-            return refused("", "an array with permuted axes; save it with pickle protocol 4")
+            return Refused("", "an array with permuted axes; save it with pickle protocol 4")
         fortran = order == "F"
     else:
         _, sizes, described, fortran, content = node.state
     code, shape = described.args[0], checked_shape(sizes)
     plain = re.fullmatch(r"([biufc])(\d\d?)", code)
     if not (dtype := plain and dtypes.from_numpy(plain[1], int(plain[2]))):
-        return refused("", f"a numpy array of type {code}, not of plain numbers")
+        return Refused("", f"a numpy array of type {code}, not of plain numbers")
     nbytes = dtype.nbytes(prod(shape))
     data = _content(content, nbytes, file)
     if fortran:
@@ -172,10 +174,6 @@ def strided(data: Data, dtype: DType, shape: Shape, strides: Sequence[int]) -> D
         return data
 
     def chunks() -> Iterator[Chunk]:
-        import numpy as np
-
-        from paramgen.core import arrays
-
         storage = bytearray()
         for chunk in data():
             storage += chunk
@@ -189,6 +187,4 @@ def strided(data: Data, dtype: DType, shape: Shape, strides: Sequence[int]) -> D
 def little_endian(data: Data, dtype: DType, is_big: bool) -> Data:
     if not is_big:
         return data
-    from paramgen.core import arrays
-
     return arrays.swapped(data, dtype)

@@ -10,9 +10,10 @@ import numpy as np
 
 from paramgen.core import limits
 from paramgen.core.arrays import Array, from_array
-from paramgen.core.errors import Error, require
-from paramgen.core.tensor import Tensor
-from paramgen.sources.source import Source, refused
+from paramgen.core.errors import Error
+from paramgen.core.items import Item, Refused
+from paramgen.core.late import Late
+from paramgen.sources.source import Source
 
 # Pillow knows more formats, but reads some of them by running another program.
 _FORMATS = ("PNG", "BMP", "JPEG", "GIF", "TIFF", "PPM", "WEBP")
@@ -22,9 +23,9 @@ _BITS, _COMPRESSION, _PHOTOMETRIC, _ORIENTATION = 258, 259, 262, 274
 _SAMPLES, _EXTRA, _SAMPLE_FORMAT = 277, 338, 339
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     """The pixels as stored, with a palette looked up. Several frames add a first axis."""
-    pillow = require("PIL.Image", "images")
+    pillow = Late("PIL.Image", "images")
     with warnings.catch_warnings(), open(source.path, "rb") as file:
         warnings.simplefilter("ignore")  # about metadata, and about sizes, which are checked here
         try:
@@ -44,10 +45,10 @@ def read(source: Source) -> list[Tensor]:
                 limit = limits.DECOMPRESSED_BYTES // _PIXEL_BYTES
                 raise Error(f"it has more than the limit of {limit:,} pixels; scale it down")
             if why := _objection(image):
-                return [refused("", why)]
+                return [Refused("", why)]
             frames.append(_samples(image, mode))
             if (frames[-1].shape, frames[-1].dtype) != (frames[0].shape, frames[0].dtype):
-                return [refused("", "made of pages of several sizes or depths; save each alone")]
+                return [Refused("", "made of pages of several sizes or depths; save each alone")]
     return [from_array("", np.stack(frames) if len(frames) > 1 else frames[0])]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
+from paramgen.core.items import Item
 from paramgen.core.stream import CHUNK, Data
 from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
@@ -26,7 +27,7 @@ _DTYPES = {  # by code and bytes per sample
 _AGAIN = "it is truncated or damaged, so export it again"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     format, start, nbytes = _chunks(source)
     code, channels, _, _, frame, bits = struct.unpack_from("<HHIIHH", format)
     if code == _EXTENSIBLE and format[26:40] == _GUID_TAIL:

@@ -13,12 +13,14 @@ from math import prod
 
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES, FLOAT32, UINT8
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.items import Item, Refused
+from paramgen.core.late import Late, arrays, np
 from paramgen.core.stream import Chunk, Data
-from paramgen.core.tensor import Layout, Shape, Tensor
+from paramgen.core.tensor import Layout, Opaque, Shape, Tensor
 from paramgen.sources.containers.cursor import Cursor
 from paramgen.sources.schemas import schema
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _PLAIN = {
     0: "float32",
@@ -35,7 +37,7 @@ _MOST_VALUES = 2_000_000  # that are stepped over one by one
 _DECODED_AT_ONCE = 1 << 18  # elements
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     with open(source.path, "rb") as file:
         cursor = Cursor(file, source.size)
         magic, version, count, pairs = cursor.unpack("<4sIQQ")
@@ -92,13 +94,13 @@ def _entry(cursor: Cursor) -> tuple[str, Shape, int, int]:
     return name, checked_shape(reversed(sizes)), code, offset  # GGUF lists the fastest axis first
 
 
-def _tensor(source: Source, name: str, shape: Shape, code: int, offset: int) -> Tensor:
+def _tensor(source: Source, name: str, shape: Shape, code: int, offset: int) -> Tensor | Refused:
     if code in _PLAIN:
         dtype = DTYPES[_PLAIN[code]]
         return Tensor(name, dtype, shape, source.span(offset, dtype.nbytes(prod(shape))))
     constants = schema("gguf", "constants")
     if code not in constants.GGML_QUANT_SIZES:
-        return refused(name, f"of GGML type {code}; try `pip install --upgrade gguf`")
+        return Refused(name, f"of GGML type {code}; try `pip install --upgrade gguf`")
     encoding = constants.GGMLQuantizationType(code).name.lower()
     elements, nbytes = constants.GGML_QUANT_SIZES[code]
     if not shape or shape[-1] % elements:
@@ -107,16 +109,12 @@ def _tensor(source: Source, name: str, shape: Shape, code: int, offset: int) -> 
     stored = Tensor(name, UINT8, (*shape[:-1], shape[-1] // elements * nbytes), data)
     values = _decoded(source, stored, offset, code, _DECODED_AT_ONCE // elements * nbytes)
     layout = Layout(encoding, shape)
-    return replace(stored, layout=layout, decoded=Tensor(name, FLOAT32, shape, values))
+    return replace(stored, layout=layout, encoding=Opaque(Tensor(name, FLOAT32, shape, values)))
 
 
 def _decoded(source: Source, stored: Tensor, offset: int, code: int, step: int) -> Data:
     def chunks() -> Iterator[Chunk]:
-        import numpy as np
-
-        from paramgen.core import arrays
-
-        gguf = require("gguf", "gguf")
+        gguf = Late("gguf", "gguf")
         kind = gguf.GGMLQuantizationType(code)
         for start in range(0, stored.nbytes, step):
             piece = source.span(offset + start, min(step, stored.nbytes - start))

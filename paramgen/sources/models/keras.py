@@ -10,10 +10,13 @@ from typing import IO, Any, NamedTuple
 
 from paramgen.core import dtypes, limits, stream
 from paramgen.core.dtypes import DTYPES, DType
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import Late, arrays, np
 from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Tensor
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.containers import archive
+from paramgen.sources.source import Source, checked_shape
 
 _MOST_LINKS = 4 * limits.TENSORS  # groups and datasets together
 
@@ -27,7 +30,7 @@ class _Store(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        h5py = require("h5py", "keras")
+        h5py = Late("h5py", "keras")
         with open(self.source.path, "rb") as file:
             view = _Shifted(file, self.start) if self.content is None else io.BytesIO(self.content)
             with h5py.File(view, "r") as root:
@@ -56,22 +59,22 @@ class _Shifted:
         return self._file.tell() - self._start
 
 
-def read(source: Source) -> list[Tensor]:
-    store, h5py = _store(source), require("h5py", "keras")
+def read(source: Source) -> list[Tensor | Refused]:
+    store, h5py = _store(source), Late("h5py", "keras")
     links: list[tuple[bytes, int]] = []
 
     def note(path: bytes, link: Any) -> bool | None:
         links.append((path, link.type))
         return len(links) > _MOST_LINKS or None  # anything else ends the visit
 
-    tensors = []
+    tensors: list[Tensor | Refused] = []
     with store.open() as root:
         if root.id.links.visit(note, info=True):
             raise Error(f"it has more than {_MOST_LINKS:,} groups and datasets; split it")
         for path, kind in links:
             name = path.decode(errors="replace")
             if kind != h5py.h5l.TYPE_HARD:
-                tensors.append(refused(name, "a link; select what it points to"))
+                tensors.append(Refused(name, "a link; select what it points to"))
             elif isinstance(found := h5py.h5o.open(root.id, path), h5py.h5d.DatasetID):
                 tensors.append(_tensor(store, name, path, found))
     return tensors
@@ -81,8 +84,6 @@ def _store(source: Source) -> _Store:
     with open(source.path, "rb") as file:
         if file.read(2) != b"PK":
             return _Store(source)
-    from paramgen.sources.containers import archive
-
     for member in archive.members(source):
         if member.name == "model.weights.h5":
             content = None if member.stored else member.read(limits.DECOMPRESSED_BYTES)
@@ -90,16 +91,16 @@ def _store(source: Source) -> _Store:
     raise Error("it has no model.weights.h5; write one with model.save_weights")
 
 
-def _tensor(store: _Store, name: str, path: bytes, dataset: Any) -> Tensor:
-    h5py = require("h5py", "keras")
+def _tensor(store: _Store, name: str, path: bytes, dataset: Any) -> Tensor | Refused:
+    h5py = Late("h5py", "keras")
     creation, element = dataset.get_create_plist(), dataset.dtype
     if creation.get_external_count() or creation.get_layout() == h5py.h5d.VIRTUAL:
-        return refused(name, "stored in another file; copy it into this one")
+        return Refused(name, "stored in another file; copy it into this one")
     dtype = dtypes.from_numpy(element.kind, element.itemsize)
     if element == "V2" and h5py.Dataset(dataset).attrs.get("dtype") == "bfloat16":
         dtype = DTYPES["bfloat16"]
     if dtype is None or dataset.shape is None:
-        return refused(name, f"not an array of plain numbers (its type is {element})")
+        return Refused(name, f"not an array of plain numbers (its type is {element})")
     shape = checked_shape(dataset.shape)
     nbytes = dtype.nbytes(prod(shape))
     is_plain = element.kind == "V" or dataset.get_type() == h5py.h5t.py_create(dtype.numpy)
@@ -107,7 +108,7 @@ def _tensor(store: _Store, name: str, path: bytes, dataset: Any) -> Tensor:
         return Tensor(name, dtype, shape, store.span(dataset.get_offset(), nbytes))
     if nbytes > max(limits.DECOMPRESSED_BYTES, store.source.size):
         most = f"{limits.DECOMPRESSED_BYTES:,}"
-        return refused(name, f"{nbytes:,} bytes once expanded, and the limit is {most}")
+        return Refused(name, f"{nbytes:,} bytes once expanded, and the limit is {most}")
     return Tensor(
         name, dtype, shape, _slabs(store, name, path, dtype) if nbytes else stream.held(b"")
     )
@@ -117,10 +118,6 @@ def _slabs(store: _Store, name: str, path: bytes, dtype: DType) -> Data:
     """A chunked, compressed or big-endian dataset, which the library must put together."""
 
     def chunks() -> Iterator[Chunk]:
-        import numpy as np
-
-        from paramgen.core import arrays
-
         try:
             with store.open() as root:
                 dataset = root[path]

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from paramgen.core import limits, stream
 from paramgen.core.dtypes import DTYPES, FLOAT32
 from paramgen.core.errors import Error
+from paramgen.core.items import Hinted, Item, Refused
+from paramgen.core.late import arrays
 from paramgen.core.stream import Chunk
 from paramgen.core.tensor import Tensor
 from paramgen.sources.encodings import quantized, undecodable
-from paramgen.sources.models import onnx_tensors
-from paramgen.sources.source import Source, refused
+from paramgen.sources.models import onnx_hints, onnx_tensors
+from paramgen.sources.source import Source
 
 # For each operator, its quantised inputs: the places of (values, scale, zero point), and the axis.
 _QUANTIZED = {
@@ -57,7 +59,7 @@ class _Use(NamedTuple):
     is_moved: bool = False  # other operators rearrange it first, so `axis` is not its own
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     model = onnx_tensors.parse(source, "ModelProto")
     if not model.HasField("graph"):
         raise Error("it has no graph, so it is not an ONNX model; export it again")
@@ -73,10 +75,18 @@ def read(source: Source) -> list[Tensor]:
         stem = tensor.name.removesuffix("_quantized")
         if stem != tensor.name and f"{stem}_scale" in counts:
             found.uses.setdefault(place, {_Use(_COMPUTED)})
-    return [_scaled(t, found.uses.get(i, set()), parts) for i, t in enumerate(found.tensors)]
+    items: list[Item] = []
+    for place, tensor in enumerate(found.tensors):
+        if isinstance(tensor, Refused):
+            items.append(tensor)
+            continue
+        tensor = _scaled(tensor, found.uses.get(place, set()), parts)
+        nodes = found.readers.get(place)
+        items.append(Hinted(tensor, onnx_hints.hints(tensor.shape, nodes)) if nodes else tensor)
+    return items
 
 
-def read_tensor(source: Source) -> list[Tensor]:
+def read_tensor(source: Source) -> list[Item]:
     """A file of one TensorProto, as in ONNX's test data sets."""
     proto = onnx_tensors.parse(source, "TensorProto")
     if not proto.data_type:
@@ -90,7 +100,8 @@ def read_tensor(source: Source) -> list[Tensor]:
 class _Constants:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self.tensors: list[Tensor] = []
+        self.tensors: list[Tensor | Refused] = []
+        self.readers: dict[int, list[Any]] = {}  # the nodes that `onnx_hints` asks for
         self.uses: dict[int, set[_Use]] = {}
         self._moved_from: dict[str, set[int]] = {}  # the constants whose elements a value holds
 
@@ -100,7 +111,7 @@ class _Constants:
         for proto in graph.initializer:
             self._add(onnx_tensors.tensor(self._source, _text(proto.name), proto), scope)
         for proto in graph.sparse_initializer:
-            self._add(refused(_text(proto.values.name), _SPARSE), scope)
+            self._add(Refused(_text(proto.values.name), _SPARSE), scope)
         self.nodes(graph.node, scope)
 
     def nodes(self, nodes: Any, scope: ChainMap[str, int]) -> None:
@@ -114,6 +125,8 @@ class _Constants:
                 elif index == _COMPUTED:
                     for source in self._moved_from.get(_text(node.input[place]), ()):
                         self.uses.setdefault(source, set()).add(use._replace(is_moved=True))
+            if place := onnx_hints.PLACES.get(node.op_type, 0):
+                self.readers.setdefault(_input(node, place, scope), []).append(node)
             if node.op_type in _MOVES:
                 self._note_move(node, scope)
             for attribute in node.attribute:
@@ -133,14 +146,14 @@ class _Constants:
             sources |= {index} if index >= 0 else self._moved_from.get(name, set())
         self._moved_from |= {_text(output): sources for output in node.output}
 
-    def _add(self, tensor: Tensor, scope: ChainMap[str, int]) -> None:
+    def _add(self, tensor: Tensor | Refused, scope: ChainMap[str, int]) -> None:
         if len(self.tensors) == limits.TENSORS:
             raise Error(f"it has more tensors than the limit of {limits.TENSORS:,}")
         scope[tensor.name] = len(self.tensors)
         self.tensors.append(tensor)
 
 
-def _constant(source: Source, name: str, attribute: Any) -> Tensor:
+def _constant(source: Source, name: str, attribute: Any) -> Tensor | Refused:
     if attribute.name == "value":
         return onnx_tensors.tensor(source, name, attribute.t)
     if attribute.name in ("value_float", "value_floats"):
@@ -148,7 +161,7 @@ def _constant(source: Source, name: str, attribute: Any) -> Tensor:
     elif attribute.name in ("value_int", "value_ints"):
         dtype, letter, one, several = DTYPES["int64"], "q", attribute.i, attribute.ints
     else:
-        return refused(name, _SPARSE if attribute.name == "sparse_value" else "text, not numbers")
+        return Refused(name, _SPARSE if attribute.name == "sparse_value" else "text, not numbers")
     values, shape = (several, (len(several),)) if attribute.name.endswith("s") else ([one], ())
     return Tensor(name, dtype, shape, stream.held(struct.pack(f"<{len(values)}{letter}", *values)))
 
@@ -182,11 +195,11 @@ def _input(node: Any, place: int, scope: ChainMap[str, int]) -> int:
     return scope.get(name, _COMPUTED) if name else _ABSENT
 
 
-def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor]) -> Tensor:
-    if not uses or tensor.refusal or tensor.decoded:
+def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor | Refused]) -> Tensor:
+    if not uses or tensor.decoded:
         return tensor
     for use in uses:
-        if use.is_moved and use.scale >= 0 and parts[use.scale].count != 1:
+        if use.is_moved and use.scale >= 0 and not _is_one_number(parts[use.scale]):
             return undecodable(tensor, "the model rearranges it before it applies its scales")
     uses = {use._replace(is_moved=False) for use in uses}
     if len(uses) > 1:
@@ -197,6 +210,8 @@ def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor]) -> Tensor:
     scale = parts[use.scale]
     if use.factor != _ABSENT:
         factor = parts[use.factor]
+        if isinstance(factor, Refused) or isinstance(scale, Refused):
+            return undecodable(tensor, "its scales are not ordinary floats")
         if factor.count != 1 or not factor.dtype == scale.dtype == FLOAT32:
             return undecodable(tensor, "its input does not have one float32 scale")
         scale = _product(scale, factor)
@@ -205,10 +220,12 @@ def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor]) -> Tensor:
     return quantized(tensor, scale, parts[use.zero_point] if has_zero else None, axis, use.block)
 
 
+def _is_one_number(part: Tensor | Refused) -> bool:
+    return isinstance(part, Tensor) and part.count == 1
+
+
 def _product(scale: Tensor, factor: Tensor) -> Tensor:
     def multiply() -> Chunk:
-        from paramgen.core import arrays
-
         return arrays.pack(arrays.load(scale) * arrays.load(factor).reshape(()), FLOAT32)
 
     return Tensor("", FLOAT32, scale.shape, stream.computed(multiply))

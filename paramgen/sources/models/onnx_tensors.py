@@ -7,13 +7,15 @@ from typing import Any
 
 from paramgen.core import limits, stream
 from paramgen.core.dtypes import DTYPES, UINT8, DType
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import Late, np
 from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Tensor
 from paramgen.sources.containers.cursor import Cursor
 from paramgen.sources.encodings import bit_patterns
 from paramgen.sources.schemas import schema
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _TYPES = (  # by TensorProto.DataType
     *("undefined", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string"),
@@ -45,13 +47,13 @@ def parse(source: Source, kind: str) -> Any:
     return _parsed(source, kind, outline)
 
 
-def tensor(source: Source, name: str, proto: Any) -> Tensor:
+def tensor(source: Source, name: str, proto: Any) -> Tensor | Refused:
     code = proto.data_type
     kind = _TYPES[code] if 0 <= code < len(_TYPES) else f"number {code}"
     if kind not in DTYPES and not kind.startswith("float"):
-        return refused(name, f"of type {kind}, which has no dtype here")
+        return Refused(name, f"of type {kind}, which has no dtype here")
     if proto.HasField("segment"):
-        return refused(name, "one segment of a tensor; export the tensor whole")
+        return Refused(name, "one segment of a tensor; export the tensor whole")
     dtype = DTYPES.get(kind) or DTYPES[f"uint{kind.removeprefix('float')[0]}"]
     shape = checked_shape(proto.dims)
     data = _elements(source, name, proto, dtype, kind, dtype.nbytes(prod(shape)))
@@ -90,8 +92,6 @@ def _elements(source: Source, name: str, proto: Any, dtype: DType, kind: str, nb
         check(size * unit.word)
 
     def decode() -> Chunk:
-        import numpy as np
-
         number = proto.DESCRIPTOR.fields_by_name[field].number
         whole = _parsed(source, "TensorProto", _sized(number, b"".join(stored())))
         values = getattr(whole, field)
@@ -124,7 +124,7 @@ def _parsed(source: Source, kind: str, content: bytes) -> Any:
     message = _new(kind)
     try:
         message.ParseFromString(content)
-    except require("google.protobuf.message", "onnx").DecodeError:
+    except Late("google.protobuf.message", "onnx").DecodeError:
         raise Error(f"{source.name} is not an ONNX {kind}, or is damaged") from None
     return message
 

@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
+from paramgen.core.items import Item, Refused
 from paramgen.core.tensor import Tensor
 from paramgen.sources.encodings import bit_patterns
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _TYPES = {
     **{f"i{bits}": f"int{bits}" for bits in (4, 8, 16, 32, 64)},
@@ -25,7 +26,7 @@ _PATTERN_BITS = {"nf4": 4, "f4e2m1": 4, "f8e8m0": 8}
 _FIRST_VERSION = 10  # earlier ones keep weights in each layer's <blobs>
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     if source.size > limits.HEADER_BYTES:
         raise Error(f"it is over the limit of {limits.HEADER_BYTES >> 20} MiB for a header")
     try:
@@ -41,13 +42,13 @@ def read(source: Source) -> list[Tensor]:
     return [_tensor(weights, layer) for layer in layers]
 
 
-def _tensor(weights: Source, layer: ElementTree.Element) -> Tensor:
+def _tensor(weights: Source, layer: ElementTree.Element) -> Tensor | Refused:
     name, stated = layer.get("name", ""), layer.find("data")
     if stated is None or not {"element_type", "shape", "offset", "size"} <= stated.attrib.keys():
         raise Error(f"the layer {name!r} lacks a type, shape, offset or size; it is damaged")
     kind, size = stated.attrib["element_type"], int(stated.attrib["size"])
     if kind not in _TYPES and kind not in _PATTERN_BITS:
-        return refused(name, f"of type {kind}, which has no dtype here")
+        return Refused(name, f"of type {kind}, which has no dtype here")
     shape = checked_shape(map(int, stated.attrib["shape"].replace(",", " ").split()))
     bits = _PATTERN_BITS.get(kind) or DTYPES[_TYPES[kind]].bits
     if size != (prod(shape) * bits + 7) // 8:

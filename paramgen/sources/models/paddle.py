@@ -9,6 +9,7 @@ from typing import Any
 
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused, tensor_of
 from paramgen.core.tensor import Tensor
 from paramgen.sources.containers import checkpoints, pickles
 from paramgen.sources.containers.pickles import Object
@@ -17,7 +18,7 @@ from paramgen.sources.source import Source, checked_shape
 _SLICED = "UnpackBigParamInfor@@"  # under protocols 2 and 3, tensors of 1 GiB are cut up
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Tensor | Refused]:
     with open(source.path, "rb") as file:
         if file.read(1) != b"\x80":
             raise Error("it is not a pickle; save it with paddle.save(layer.state_dict(), ...)")
@@ -28,7 +29,10 @@ def read(source: Source) -> list[Tensor]:
         tensors = _rejoined(tensors, sliced)
     # Paddle saves bfloat16 as uint16, and loads every uint16 as bfloat16.
     return [
-        replace(t, dtype=DTYPES["bfloat16"]) if t.dtype.name == "uint16" else t for t in tensors
+        replace(t, dtype=DTYPES["bfloat16"])
+        if isinstance(t, Tensor) and t.dtype.name == "uint16"
+        else t
+        for t in tensors
     ]
 
 
@@ -43,13 +47,13 @@ def _unwrapped(node: Any) -> Any:
     return node
 
 
-def _rejoined(tensors: list[Tensor], sliced: Object) -> list[Tensor]:
+def _rejoined(tensors: list[Tensor | Refused], sliced: Object) -> list[Tensor | Refused]:
     by_name = {tensor.name: tensor for tensor in tensors}
     for name, stated in sliced.pairs():
         keys = stated.get("slices")
         if not all(isinstance(key, str) for key in (name, *keys)):
             raise Error("its list of sliced tensors is damaged; save it again")
-        slices = [by_name.pop(key) for key in keys]
+        slices = [tensor_of(by_name.pop(key)) for key in keys]
         by_name[name] = _joined(name, checked_shape(stated.get("OriginShape")), slices)
     return list(by_name.values())
 

@@ -8,10 +8,11 @@ from math import prod
 from paramgen.core import limits, stream
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
+from paramgen.core.items import Item, Refused
 from paramgen.core.tensor import Tensor
 from paramgen.sources.containers import archive
 from paramgen.sources.detection import NCNN
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _TYPES = {
     "f32": "float32",
@@ -31,7 +32,7 @@ _TYPES = {
 _ATTRIBUTE = re.compile(r"@([^=]+)=\(([-\d,]*)\)(\w+)")
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     if source.size > limits.HEADER_BYTES:
         raise Error(f"it is over the limit of {limits.HEADER_BYTES >> 20} MiB for a header")
     with open(source.path, encoding="utf-8-sig", errors="replace") as file:
@@ -50,16 +51,16 @@ def read(source: Source) -> list[Tensor]:
     return [_tensor(operator, word, members) for operator, word in attributes]
 
 
-def _tensor(operator: str, word: str, members: dict[str, archive.Member]) -> Tensor:
+def _tensor(operator: str, word: str, members: dict[str, archive.Member]) -> Tensor | Refused:
     if not (match := _ATTRIBUTE.fullmatch(word)):
         raise Error(f"{word[:80]!r} of {operator!r} is not like @weight=(3,4)f32; it is damaged")
     name, kind = f"{operator}.{match[1]}", match[3]
     if kind not in _TYPES:
-        return refused(name, f"of type {kind}, which has no dtype here")
+        return Refused(name, f"of type {kind}, which has no dtype here")
     dtype, shape = DTYPES[_TYPES[kind]], checked_shape(map(int, match[2].replace(",", " ").split()))
     size, nbytes = members[name].size if name in members else 0, dtype.nbytes(prod(shape))
     if not size and not shape:
-        return refused(name, "declared without a shape or values")
+        return Refused(name, "declared without a shape or values")
     if size != nbytes:
         raise Error(
             f"its .bin holds {size:,} bytes for {name!r}, whose shape needs {nbytes:,}; "

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 from paramgen.core import stream
 from paramgen.core.dtypes import DTYPES, UINT8, DType
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
 from paramgen.core.tensor import Tensor
-from paramgen.sources.containers import checkpoints, pickles
+from paramgen.sources.containers import archive, checkpoints, pickles
 from paramgen.sources.containers.cursor import Cursor
 from paramgen.sources.containers.pickles import Object, Span
 from paramgen.sources.encodings import bit_patterns, quantized, undecodable
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _FLOAT4_PAIRS = "float4_e2m1fn_x2"  # an element is a byte, which holds two
@@ -57,7 +58,7 @@ _REFUSALS = {
 Storages = Callable[[str], Span]  # by key
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Tensor | Refused]:
     with open(source.path, "rb") as file:
         start = file.read(2)
     if start == b"PK":
@@ -67,15 +68,13 @@ def read(source: Source) -> list[Tensor]:
     raise Error("it is neither a zip nor a pickle, so torch.save did not write it; save it again")
 
 
-def _zipped(source: Source) -> list[Tensor]:
-    from paramgen.sources.containers import archive
-
+def _zipped(source: Source) -> list[Tensor | Refused]:
     members = {member.name.partition("/")[2]: member for member in archive.members(source)}
     if "data.pkl" not in members:
         raise Error("it has no data.pkl; save the weights with torch.save(model.state_dict(), ...)")
     is_big = "byteorder" in members and members["byteorder"].head(3) == b"big"
 
-    def tensors(record: str) -> list[Tensor]:
+    def tensors(record: str) -> list[Tensor | Refused]:
         def storage(key: str) -> Span:
             if f"{record}/{key}" not in members:
                 raise Error(f"its storage {key!r} is missing; it is damaged, so save it again")
@@ -89,7 +88,7 @@ def _zipped(source: Source) -> list[Tensor]:
     return tensors("data") + [replace(t, name=f"CONSTANTS.c{t.name}") for t in constants]
 
 
-def _legacy(source: Source) -> list[Tensor]:
+def _legacy(source: Source) -> list[Tensor | Refused]:
     """Five pickles, then each storage's number of elements and its bytes."""
     with open(source.path, "rb") as file:
         if pickles.load(file, source.size, source.span).root != _LEGACY_MAGIC:
@@ -150,23 +149,23 @@ class _Torch(NamedTuple):
             return self._quantized(self._tensor(*node.args[:4]), *node.args[4])
         if function not in ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3"):
             other = "a special kind of tensor; save it as a plain one"
-            return refused("", _REFUSALS.get(function, other))
+            return Refused("", _REFUSALS.get(function, other))
         flags = node.args[-1]
         if len(node.args) > 6 and isinstance(flags, Object) and flags.items:
-            return refused("", "a lazy view; save its resolve_conj().resolve_neg()")
+            return Refused("", "a lazy view; save its resolve_conj().resolve_neg()")
         kind = node.args[6].removeprefix("torch.") if function.endswith("v3") else ""
         storage, offset, sizes, strides = node.args[:4]
         return self._tensor(storage, offset, sizes, strides, kind)
 
     def _tensor(
         self, storage: Any, offset: Any, sizes: Any, strides: Any, kind: str = ""
-    ) -> Tensor:
+    ) -> Tensor | Refused:
         if not _is_storage(storage):
-            return refused("", "in a storage that torch.save did not write; save it again")
+            return Refused("", "in a storage that torch.save did not write; save it again")
         is_pattern = kind.startswith(("float8_", _FLOAT4_PAIRS)) and kind not in DTYPES
         dtype = UINT8 if is_pattern else DTYPES.get(kind) if kind else _storage_type(storage)
         if dtype is None or dtype.bits < 8:
-            return refused("", f"of type {kind or storage.args[1]}, which has no dtype here")
+            return Refused("", f"of type {kind or storage.args[1]}, which has no dtype here")
         within = storage.args[5] if len(storage.args) > 5 else None  # before torch 0.4.1
         start = sum(checked_shape([offset, within[1] if within else 0]))
         shape, span = checked_shape(sizes), self.storages(storage.args[2])
@@ -177,18 +176,20 @@ class _Torch(NamedTuple):
             return bit_patterns("", kind, dtype.bits, shape, data)
         return Tensor("", dtype, shape, checkpoints.little_endian(data, dtype, self.is_big))
 
-    def _quantized(self, tensor: Tensor, _: str, scale: Any, zero: Any, axis: int = 0) -> Tensor:
-        if tensor.refusal:
+    def _quantized(
+        self, tensor: Tensor | Refused, _: str, scale: Any, zero: Any, axis: int = 0
+    ) -> Tensor | Refused:
+        if isinstance(tensor, Refused):
             return tensor
         zero_point = self._numbers(zero, "int64", "<q")
-        if not zero_point.dtype.is_integer:
+        if isinstance(zero_point, Refused) or not zero_point.dtype.is_integer:
             return undecodable(tensor, "its zero points are not integers")
         return quantized(tensor, self._numbers(scale, "float64", "<d"), zero_point, axis)
 
-    def _numbers(self, node: Any, kind: str, layout: str) -> Tensor:
+    def _numbers(self, node: Any, kind: str, layout: str) -> Tensor | Refused:
         """A scale or zero point, which is a number or a tensor."""
         if isinstance(node, int | float):
             return Tensor("", DTYPES[kind], (), stream.held(struct.pack(layout, node)))
         if isinstance(node, Object) and node.maker == "torch._utils._rebuild_tensor_v2":
             return self._tensor(*node.args[:4])
-        return refused("", "in the form that torch 1.3 wrote")
+        return Refused("", "in the form that torch 1.3 wrote")

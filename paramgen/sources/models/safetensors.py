@@ -8,10 +8,11 @@ from typing import Any
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
 from paramgen.core.tensor import Tensor
 from paramgen.sources import check_count
 from paramgen.sources.encodings import bit_patterns
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _DTYPES = {
     "BOOL": "bool",
@@ -31,7 +32,7 @@ _PATTERNS = {
 _AGAIN = "it is damaged, so copy or export it again"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Tensor | Refused]:
     """The tensors in the order of their bytes, which is the order that the library keeps."""
     header, start = _header(source)
     header.pop("__metadata__", None)
@@ -46,7 +47,9 @@ def read(source: Source) -> list[Tensor]:
             raise Error(f"{name!r} lacks a valid dtype, shape or data_offsets; {_AGAIN}")
         ranges.append((low, high, name, code, checked_shape(sizes)))
     ranges.sort(key=lambda entry: entry[:2])
-    tensors, end = [], 0
+    tensors: list[Tensor | Refused] = []
+    tensor: Tensor | Refused
+    end = 0
     for low, high, name, code, shape in ranges:
         if low != end or high < low:
             raise Error(f"{name!r} lies at {low:,} to {high:,}, not from {end:,} on; {_AGAIN}")
@@ -57,8 +60,8 @@ def read(source: Source) -> list[Tensor]:
         elif code in _PATTERNS:
             tensor = bit_patterns(name, *_PATTERNS[code], shape, data)
         else:
-            tensor = refused(name, f"of type {code!r}, which has no C form; save it wider")
-        if tensor.nbytes != high - low and not tensor.refusal:
+            tensor = Refused(name, f"of type {code!r}, which has no C form; save it wider")
+        if isinstance(tensor, Tensor) and tensor.nbytes != high - low:
             raise Error(f"{name!r} is {code} {list(shape)} but has {high - low:,} bytes; {_AGAIN}")
         tensors.append(tensor)
     source.span(start, end)

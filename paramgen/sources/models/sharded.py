@@ -7,13 +7,13 @@ import json
 from paramgen import sources
 from paramgen.core import limits
 from paramgen.core.errors import Error
-from paramgen.core.tensor import Tensor
+from paramgen.core.items import Item
 from paramgen.sources.source import Source
 
 _NO_MAP = "it has no `weight_map` from tensors to files; for arrays give `format: json`"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     """Shard by shard in the order of their names, each in its own order."""
     if source.size > limits.HEADER_BYTES:
         raise Error(f"it has {source.size:,} bytes, and the limit is {limits.HEADER_BYTES:,}")

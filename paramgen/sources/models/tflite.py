@@ -9,10 +9,12 @@ from typing import Any
 
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES, FLOAT32, DType
-from paramgen.core.errors import Error, require
+from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import Late
 from paramgen.core.tensor import Tensor
 from paramgen.sources.encodings import quantized, undecodable
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _TYPES = (  # by TensorType
     *("float32", "float16", "int32", "uint8", "int64", "string", "bool", "int16", "complex64"),
@@ -30,7 +32,7 @@ _TENSOR_EXTERNAL_BUFFER = 10
 _BLOCK_SCALES, _BLOCK_ZERO_POINTS, _BLOCK_SIZE, _BLOCK_SHAPE = range(4)
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Tensor | Refused]:
     model = parse(source)
     tensors, name_bytes, mapped = [], 0, 0
     for graph, index in _slots(model):
@@ -40,7 +42,7 @@ def read(source: Source) -> list[Tensor]:
             if name_bytes > limits.HEADER_BYTES:
                 raise Error(f"its names are over the limit of {limits.HEADER_BYTES >> 20} MiB")
             # Reading a buffer's size can map megabytes around it, which count as our memory.
-            mapped += tensor.nbytes
+            mapped += tensor.nbytes if isinstance(tensor, Tensor) else 0
             if mapped > _MOST_MAPPED and hasattr(mmap, "MADV_DONTNEED"):
                 model._tab.Bytes.madvise(mmap.MADV_DONTNEED)
                 mapped = 0
@@ -62,17 +64,17 @@ def parse(source: Source) -> Any:
         if file.read(8)[4:] != b"TFL3":
             raise Error("it lacks the mark TFL3, so it is not a TFLite model; export it again")
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return require("tflite", "tflite").Model.GetRootAs(content)
+    return Late("tflite", "tflite").Model.GetRootAs(content)
 
 
-def constant(source: Source, model: Any, subgraph: int, index: int) -> Tensor | None:
+def constant(source: Source, model: Any, subgraph: int, index: int) -> Tensor | Refused | None:
     """A tensor of a parsed model, or None if the file holds no values for it."""
     return _constant(source, model, model.Subgraphs(subgraph), index)
 
 
-def _constant(source: Source, model: Any, graph: Any, index: int) -> Tensor | None:
+def _constant(source: Source, model: Any, graph: Any, index: int) -> Tensor | Refused | None:
     tensor = _stored(source, model, graph, index)
-    if tensor is None or tensor.refusal:
+    if not isinstance(tensor, Tensor):
         return tensor
     stated = graph.Tensors(index).Quantization()
     if stated is None:
@@ -95,7 +97,7 @@ def _constant(source: Source, model: Any, graph: Any, index: int) -> Tensor | No
     return quantized(tensor, scale, zero_point, axis)
 
 
-def _stored(source: Source, model: Any, graph: Any, index: int) -> Tensor | None:
+def _stored(source: Source, model: Any, graph: Any, index: int) -> Tensor | Refused | None:
     if not 0 <= index < graph.TensorsLength():
         raise Error(f"it refers to tensor {index}, which it lacks; it is damaged")
     entry = graph.Tensors(index)
@@ -105,20 +107,20 @@ def _stored(source: Source, model: Any, graph: Any, index: int) -> Tensor | None
         return None
     name = (entry.Name() or b"").decode(errors="replace")
     if external:
-        return refused(name, "in an external buffer; export the model with its weights inside")
+        return Refused(name, "in an external buffer; export the model with its weights inside")
     source.span(offset, size)
     if entry.Sparsity():
-        return refused(name, "sparse; convert the model without EXPERIMENTAL_SPARSITY")
+        return Refused(name, "sparse; convert the model without EXPERIMENTAL_SPARSITY")
     kind = _TYPES[entry.Type()] if 0 <= entry.Type() < len(_TYPES) else f"number {entry.Type()}"
     if kind not in DTYPES:
-        return refused(name, f"of type {kind}, which has no dtype here")
+        return Refused(name, f"of type {kind}, which has no dtype here")
     shape = checked_shape(entry.ShapeAsNumpy()[:99].tolist() if entry.ShapeLength() else ())
     tensor = Tensor(name, DTYPES[kind], shape, source.span(offset, size))
     if size == tensor.nbytes:
         return tensor
     if size < tensor.nbytes or tensor.dtype.bits < 8:
         needs = f"{size:,} bytes, where its shape needs {tensor.nbytes:,}"
-        return refused(name, f"stored in {needs}: compressed or damaged; use the plain model")
+        return Refused(name, f"stored in {needs}: compressed or damaged; use the plain model")
     return Tensor(name, tensor.dtype, shape, source.span(offset, tensor.nbytes))  # padded
 
 

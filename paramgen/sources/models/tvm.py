@@ -7,10 +7,11 @@ from math import prod
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
+from paramgen.core.items import Item, Refused
 from paramgen.core.tensor import Tensor
 from paramgen.sources.containers.cursor import Cursor
 from paramgen.sources.encodings import bit_patterns, undecodable
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 _LIST_MAGIC = 0xF7E58D4F05049CB7
 _TENSOR_MAGIC = 0xDD5E40F096B4A13F
@@ -22,7 +23,7 @@ _FLOAT8 = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnu
 _FIRST_FLOAT8 = 7
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     with open(source.path, "rb") as file:
         cursor = Cursor(file, source.size)
         magic, _, count = cursor.unpack("<3Q")
@@ -34,16 +35,16 @@ def read(source: Source) -> list[Tensor]:
         if cursor.unpack("<Q") != (count,):
             raise Error("its numbers of names and of tensors differ; it is damaged")
         tensors = [_tensor(source, cursor, name) for name in names]
-    is_old = any(code == 6 and t.dtype.kind == "float" for code, t in tensors)
+    is_old = any(c == 6 and isinstance(t, Tensor) and t.dtype.kind == "float" for c, t in tensors)
     return [
         Tensor(t.name, DTYPES["float8_e5m2"], t.shape, t.data)
-        if is_old and code == 7 and not t.refusal
+        if is_old and code == 7 and isinstance(t, Tensor)
         else t
         for code, t in tensors
     ]
 
 
-def _tensor(source: Source, cursor: Cursor, name: str) -> tuple[int, Tensor]:
+def _tensor(source: Source, cursor: Cursor, name: str) -> tuple[int, Tensor | Refused]:
     """The next tensor, with its type code."""
     magic, rank, code, bits, lanes = cursor.unpack("<Q16xIBBH")
     if magic != _TENSOR_MAGIC or rank > limits.NESTING:
@@ -62,7 +63,7 @@ def _tensor(source: Source, cursor: Cursor, name: str) -> tuple[int, Tensor]:
         kind = f"{_KINDS.get(code)}{bits}"
         if kind not in DTYPES or (bits < 8 and nbytes != DTYPES[kind].nbytes(prod(shape))):
             why = f"of type code {code} with {bits} bits, which has no dtype here"
-            return code, refused(name, why)
+            return code, Refused(name, why)
     if nbytes != (prod(shape) * bits + 7) // 8:
         raise Error(f"the {nbytes:,} bytes of {name!r} do not fit its shape; the file is damaged")
     if kind in DTYPES:

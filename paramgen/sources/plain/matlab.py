@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from io import BytesIO
 from math import prod
 from typing import IO, Any
@@ -13,11 +12,13 @@ import numpy as np
 
 from paramgen.core import limits
 from paramgen.core.arrays import Array, from_array
-from paramgen.core.errors import Error, require
-from paramgen.core.tensor import Shape, Tensor
+from paramgen.core.errors import Error
+from paramgen.core.items import Hinted, Hints, Item, Refused
+from paramgen.core.late import Late
+from paramgen.core.tensor import Shape
 from paramgen.sources import check_count
 from paramgen.sources.plain.matlab_elements import HEADER_BYTES, TOO_LARGE, expanded
-from paramgen.sources.source import Source, refused
+from paramgen.sources.source import Source
 
 _CLASSES = {"double": "f8", "single": "f4", "logical": "?"}
 _CLASSES |= {name: name for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")}
@@ -26,21 +27,23 @@ _TEXT = "text; save uint8() of it"
 _OBJECT = "a MATLAB object, such as a table or a fi; save double() or table2array() of it"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     with open(source.path, "rb") as file:
         header = file.read(HEADER_BYTES)
         is_hdf5 = header.startswith(b"MATLAB 7.3") or header[124:] == b"\0\2IM"
-        tensors: list[Tensor] = []
+        tensors: list[Item] = []
         for tensor in _Version73(source).read(file) if is_hdf5 else _older(file, header):
             tensors.append(tensor)
             check_count(len(tensors))
     return tensors
 
 
-def _numbers(name: str, array: Array) -> Tensor:
+def _numbers(name: str, array: Array) -> Item:
     """MATLAB has no vectors or single numbers, only matrices with a row or a column."""
     if array.ndim == 2 and 1 in array.shape:
-        return replace(from_array(name, array.reshape(-1 if array.size != 1 else ())), flat=True)
+        return Hinted(
+            from_array(name, array.reshape(-1 if array.size != 1 else ())), Hints(flat=True)
+        )
     return from_array(name, array)
 
 
@@ -59,8 +62,8 @@ def _check_depth(name: str) -> None:
         )
 
 
-def _older(file: IO[bytes], header: bytes) -> Iterator[Tensor]:
-    io = require("scipy.io", "scipy")
+def _older(file: IO[bytes], header: bytes) -> Iterator[Item]:
+    io = Late("scipy.io", "scipy")
     file.seek(0)
     # Version 4 has a zero among its first bytes, and has neither compression nor nesting.
     file = BytesIO(file.read()) if 0 in header[:4] else expanded(file.read())
@@ -75,12 +78,12 @@ def _older(file: IO[bytes], header: bytes) -> Iterator[Tensor]:
             yield from _variable(name, variable, stored[name])
 
 
-def _variable(name: str, classed: Any, stored: Any) -> Iterator[Tensor]:
+def _variable(name: str, classed: Any, stored: Any) -> Iterator[Item]:
     _check_depth(name)
     if classed is None:  # a struct with no fields
         return
     if type(classed) is not np.ndarray:
-        yield refused(name, _SPARSE if hasattr(classed, "toarray") else _OBJECT)
+        yield Refused(name, _SPARSE if hasattr(classed, "toarray") else _OBJECT)
     elif fields := classed.dtype.names:
         for path, index in _places(name, classed.shape, is_struct=True):
             for field in fields:
@@ -89,7 +92,7 @@ def _variable(name: str, classed: Any, stored: Any) -> Iterator[Tensor]:
         for path, index in _places(name, classed.shape, is_struct=False):
             yield from _variable(path, classed[index], stored[index])
     elif classed.dtype.kind in "SU":
-        yield refused(name, _TEXT)
+        yield Refused(name, _TEXT)
     elif stored.dtype.kind == "c":
         yield _numbers(
             name, stored.astype("c8" if classed.dtype.name in ("float32", "complex64") else "c16")
@@ -102,44 +105,44 @@ class _Version73:
     """HDF5 holds each array with its axes in reverse, so all are transposed."""
 
     def __init__(self, source: Source) -> None:
-        self._h5py = require("h5py", "scipy")
+        self._h5py = Late("h5py", "scipy")
         self._source = source
         self._nbytes = self._visited = 0
 
-    def read(self, file: IO[bytes]) -> Iterator[Tensor]:
+    def read(self, file: IO[bytes]) -> Iterator[Item]:
         with self._h5py.File(file, "r") as self._root:
             for name in self._root:
                 if not name.startswith("#"):  # MATLAB's own groups
                     yield from self._member(name, self._root, name)
 
-    def _member(self, name: str, group: Any, key: str) -> Iterator[Tensor]:
+    def _member(self, name: str, group: Any, key: str) -> Iterator[Item]:
         if isinstance(group.get(key, getlink=True), self._h5py.HardLink):
             yield from self._variable(name, group[key])
         else:
-            yield refused(name, "a link; save the array itself")
+            yield Refused(name, "a link; save the array itself")
 
-    def _variable(self, name: str, node: Any) -> Iterator[Tensor]:
+    def _variable(self, name: str, node: Any) -> Iterator[Item]:
         _check_depth(name)
         self._visited += 1
         check_count(self._visited // 4)
         kind = np.asarray(node.attrs.get("MATLAB_class", b"")).astype(str).item()
         is_group = isinstance(node, self._h5py.Group)
         if "MATLAB_sparse" in node.attrs:
-            yield refused(name, _SPARSE)
+            yield Refused(name, _SPARSE)
         elif is_group and kind == "struct":
             for field in node:
                 yield from self._member(f"{name}.{field}", node, field)
         elif is_group or kind not in (*_CLASSES, "cell", "struct", "canonical empty", ""):
-            yield refused(name, _TEXT if kind == "char" else _OBJECT)
+            yield Refused(name, _TEXT if kind == "char" else _OBJECT)
         elif node.external or node.is_virtual:
-            yield refused(name, "stored in another file; copy it into this one")
+            yield Refused(name, "stored in another file; copy it into this one")
         else:
             self._nbytes += node.nbytes
             if self._nbytes > max(limits.DECOMPRESSED_BYTES, self._source.size):
                 raise Error(TOO_LARGE.format(limits.DECOMPRESSED_BYTES))
             yield from self._dataset(name, node, kind)
 
-    def _dataset(self, name: str, node: Any, kind: str) -> Iterator[Tensor]:
+    def _dataset(self, name: str, node: Any, kind: str) -> Iterator[Item]:
         if node.attrs.get("MATLAB_empty"):  # its data is its shape
             if kind not in ("cell", "struct"):
                 shape = tuple(node[()].ravel().tolist())

@@ -9,10 +9,12 @@ from math import prod
 
 from paramgen.core import dtypes
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
+from paramgen.core.late import arrays
 from paramgen.core.stream import Data
 from paramgen.core.tensor import Tensor
 from paramgen.sources import check_count
-from paramgen.sources.source import Source, checked_shape, refused
+from paramgen.sources.source import Source, checked_shape
 
 MAGIC = b"\x93NUMPY"
 _HEADER_BYTES = 1 << 20
@@ -29,7 +31,7 @@ _NOT_NUMBERS = {
 }
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Tensor | Refused]:
     """One array, or several where `np.save` wrote to one open file again and again."""
     tensors, start = [], 0
     with open(source.path, "rb") as file:
@@ -47,13 +49,13 @@ def read(source: Source) -> list[Tensor]:
             tensor, size = parse("", head, lambda at, nbytes: source.span(start + at, nbytes))  # noqa: B023
             tensors.append(tensor)
             check_count(len(tensors))
-            start = source.size if tensor.refusal else start + size
+            start = source.size if isinstance(tensor, Refused) else start + size
     return tensors
 
 
 def parse(
     name: str, head: Callable[[int], bytes], span: Callable[[int, int], Data]
-) -> tuple[Tensor, int]:
+) -> tuple[Tensor | Refused, int]:
     """The array in a file whose first bytes and ranges these give, and where it ends."""
     lead = head(12)
     if not lead.startswith(MAGIC) or lead[6:7] not in (b"\1", b"\2", b"\3"):
@@ -72,17 +74,13 @@ def parse(
         other = (
             f"of numpy type {kind}{itemsize}, which C lacks; save it as a plain integer or float"
         )
-        return refused(name, _NOT_NUMBERS.get(kind, other)), end
+        return Refused(name, _NOT_NUMBERS.get(kind, other)), end
     shape = checked_shape(map(int, re.findall(r"\d+", sizes[1])))
     nbytes = dtype.nbytes(prod(shape))
     tensor = Tensor(name, dtype, shape, span(end, nbytes))
     if byteorder == ">":
-        from paramgen.core.arrays import swapped
-
-        tensor = replace(tensor, data=swapped(tensor.data, dtype))
+        tensor = replace(tensor, data=arrays.swapped(tensor.data, dtype))
     if order[1] == "True" and nbytes and sum(size > 1 for size in shape) > 1:
-        from paramgen.core.arrays import array_data, load
-
         stored = replace(tensor, shape=tuple(size for size in reversed(shape) if size > 1))
-        tensor = replace(tensor, data=array_data(lambda: load(stored).T, dtype))
+        tensor = replace(tensor, data=arrays.array_data(lambda: arrays.load(stored).T, dtype))
     return tensor, end + nbytes

@@ -11,6 +11,8 @@ from zlib_ng.zlib_ng import crc32
 
 from paramgen.core import dtypes, limits, pack_format
 from paramgen.core.errors import Error
+from paramgen.core.items import Item
+from paramgen.core.late import arrays
 from paramgen.core.pack_format import (
     ENTRY,
     HEADER,
@@ -27,10 +29,11 @@ from paramgen.sources.encodings import undecodable
 from paramgen.sources.source import Source
 
 _DTYPES = {dtype.code: dtype for dtype in dtypes.DTYPES.values()}
+_PAIRED_PARTS = ("scale", "zero_point"), ("multiplier", "shift")
 _DAMAGED = "it is damaged, so copy or write it again"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     pack = _Pack(source)
     return [pack.tensor(row) for row in range(pack.header.count_)]
 
@@ -99,12 +102,10 @@ class _Pack:
         if layout_at:
             end = layout_at + 1 + self._words[layout_at]
             layout = Layout(self._string(end), self._words[layout_at + 1 : end])
-        tensor = replace(
-            tensor,
-            parts={part: self._row(first_part + i) for i, part in enumerate(names)},
-            axis=axis - 1 if axis else None,
-            layout=layout,
-        )
+        parts = {part: self._row(first_part + i) for i, part in enumerate(names)}
+        if any((one in parts) != (other in parts) for one, other in _PAIRED_PARTS):
+            raise Error(f"a tensor has only a part of its quantisation; {_DAMAGED}")
+        tensor = replace(tensor.with_parts(parts), axis=axis - 1 if axis else None, layout=layout)
         if encoded:
             tensor = undecodable(tensor, "the pack holds it in its source's own encoding")
         grid = _grid(self._words[at - 3 - 3 * nterms : at - 3][::-1], tensor.count)
@@ -121,9 +122,7 @@ class _Pack:
         if dtype.kind == "palette":  # indices of 3 bits would straddle the ends of a file's chunks
             return Tensor("", dtype, tuple(shape), lambda: [b"".join(span())])
         if self._byteorder == "big":
-            from paramgen.core.arrays import swapped
-
-            data = swapped(span, dtype)
+            data = arrays.swapped(span, dtype)
         return Tensor("", dtype, tuple(shape), data)
 
     def _string(self, at: int) -> str:
@@ -158,8 +157,6 @@ def _parts_fit(tensor: Tensor) -> bool:
         rows = part.shape[0] if name == "palette" and right else part.count
         if not right or (tensor.count and rows != 1 and rows < _channels(grid)):
             return False
-    return (
-        ("scale" in parts) == ("zero_point" in parts)
-        and ("palette" in parts) == (tensor.dtype.kind == "palette")
-        and prod(size for size, _ in grid) == tensor.count
-    )
+    return ("palette" in parts) == (tensor.dtype.kind == "palette") and prod(
+        size for size, _ in grid
+    ) == tensor.count

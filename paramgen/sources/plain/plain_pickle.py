@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
 from paramgen.core.tensor import Tensor
 from paramgen.sources import check_count
 from paramgen.sources.containers import checkpoints, pickles
 from paramgen.sources.containers.pickles import Object
-from paramgen.sources.source import Source, refused
+from paramgen.sources.source import Source
 
 # The arrays inside these are not their values as users see them.
 _REFUSALS = {
@@ -21,7 +22,7 @@ _REFUSALS = {
 }
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Tensor | Refused]:
     """Several pickles in one file are read as a list of them."""
     roots = []
     with open(source.path, "rb") as file:
@@ -42,4 +43,4 @@ def read(source: Source) -> list[Tensor]:
 
 def _interpret(node: Any) -> Any:
     maker = node.maker if isinstance(node, Object) else ""
-    return next((refused("", why) for s, why in _REFUSALS.items() if maker.startswith(s)), node)
+    return next((Refused("", why) for s, why in _REFUSALS.items() if maker.startswith(s)), node)

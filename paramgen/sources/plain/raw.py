@@ -6,11 +6,13 @@ from math import prod
 
 from paramgen.core.dtypes import UINT8
 from paramgen.core.errors import Error
+from paramgen.core.items import Blob, Hinted, Hints, Item
+from paramgen.core.late import arrays
 from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     how = source.reading
     offset, shape, dtype = how.offset or 0, how.shape, how.stored_as or how.dtype
     rest = max(source.size - offset, 0)
@@ -22,7 +24,7 @@ def read(source: Source) -> list[Tensor]:
     if dtype is None and how.byteorder:
         raise Error("`byteorder` needs the type of the elements; add `stored_as`, or remove it")
     if dtype is None and shape is None:
-        return [Tensor("", UINT8, (rest,), source.span(offset, rest), blob=True)]
+        return [Blob("", rest, source.span(offset, rest))]
     dtype = dtype or UINT8
     count = prod(shape) if shape is not None and -1 not in shape else rest * 8 // dtype.bits
     data = source.span(offset, nbytes := dtype.nbytes(count))
@@ -32,7 +34,5 @@ def read(source: Source) -> list[Tensor]:
             "correct `shape` or `stored_as`, or give `offset` and `shape` to take part of the file"
         )
     if how.byteorder == "big":
-        from paramgen.core.arrays import swapped
-
-        data = swapped(data, dtype)
-    return [Tensor("", dtype, (count,), data, flat=True)]
+        data = arrays.swapped(data, dtype)
+    return [Hinted(Tensor("", dtype, (count,), data), Hints(flat=True))]

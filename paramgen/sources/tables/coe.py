@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from paramgen.core.errors import Error
+from paramgen.core.items import Item
 from paramgen.core.numbers import from_numbers, parse_number, parse_numbers
-from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
 from paramgen.sources.tables import words
 from paramgen.sources.tables.text_lines import contents, error_at
@@ -34,7 +34,7 @@ class _Statement(NamedTuple):
     start: int  # of the value, in the text
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     text = contents(source)
     found = _statements(text, source)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from paramgen.core.errors import Error, Location
+from paramgen.core.items import Item
 from paramgen.core.numbers import Number, from_numbers, parse_numbers
-from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
 from paramgen.sources.tables.text_lines import contents
 
@@ -17,7 +17,7 @@ _FORMAT = re.compile(r"Coefficient Format[ \t]*:[ \t]*(\w+)", re.IGNORECASE)
 _ADVICE = "export a single-stage direct-form or second-order-section filter, in decimal"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     text = contents(source)
     if (format := _FORMAT.search(text)) and format[1].lower() != "decimal":
         raise Error(f"its coefficients are {format[1][:20].lower()}; {_ADVICE}")
@@ -63,7 +63,7 @@ def _blocks(text: str, source: Source) -> dict[str, Block]:
     return blocks
 
 
-def _scaled_sections(sections: Block, scales: list[Number]) -> Tensor:
+def _scaled_sections(sections: Block, scales: list[Number]) -> Item:
     """The sections with the scale values in their numerators, so that none can be left behind."""
     count = len(sections)
     if len(scales) not in (1, count, count + 1):

@@ -9,16 +9,16 @@ from typing import Any
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, Location
+from paramgen.core.items import Item, Refused
 from paramgen.core.numbers import EXACT, Number, from_numbers, parse_number
-from paramgen.core.tensor import Tensor
-from paramgen.sources.source import Source, refused
+from paramgen.sources.source import Source
 from paramgen.sources.tables.text_lines import contents
 
 _KINDS: dict[type, str] = {str: "a string", list: "a list", tuple: "an object"}
 _TOO_DEEP = f"it nests more than the limit of {limits.NESTING} deep"
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     try:
         # An object becomes a tuple of pairs, so that a repeated key loses nothing.
         root = json.loads(contents(source), object_pairs_hook=tuple, parse_float=_float)
@@ -43,7 +43,7 @@ def _float(text: str) -> Number:
     return exact
 
 
-def _walk(name: str, node: Any, depth: int, stem: str) -> Iterator[Tensor]:
+def _walk(name: str, node: Any, depth: int, stem: str) -> Iterator[Item]:
     if depth > limits.NESTING:
         raise Error(_TOO_DEEP)
     if isinstance(node, list) and tuple in set(map(type, node)):
@@ -57,7 +57,7 @@ def _walk(name: str, node: Any, depth: int, stem: str) -> Iterator[Tensor]:
         yield from _walk(f"{name}.{key}" if name else str(key), child, depth + 1, stem)
 
 
-def _array(name: str, node: Any) -> Tensor | None:
+def _array(name: str, node: Any) -> Item | None:
     """The node as one tensor, or None for a list of arrays that differ in shape."""
     items, shape = [node], []
     while (kinds := set(map(type, items))) == {list}:
@@ -73,5 +73,5 @@ def _array(name: str, node: Any) -> Tensor | None:
         place, item = next((n, x) for n, x in enumerate(items) if not isinstance(x, int | float))
         found = _KINDS.get(type(item), "null")
         where = f"an array with {found} as item {place}" if shape else found
-        return refused(name, f"{where}; only numbers can be embedded")
+        return Refused(name, f"{where}; only numbers can be embedded")
     return from_numbers(name, items, tuple(shape))

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from paramgen.core.errors import Error, Location, nearest
-from paramgen.sources.source import Reading
+from paramgen.manifest.model import Reading
 from paramgen.sources.tables.table_cells import number_places
 
 SAMPLE = 1000  # rows that are looked at to tell how a table is written

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from paramgen.core.errors import Error
-from paramgen.sources.source import Reading
+from paramgen.manifest.model import Reading
 from paramgen.sources.tables.table import SAMPLE, Grid, Row, Table, cut, filled
 from paramgen.sources.tables.table_cells import (
     has_only_numbers,

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from paramgen.core.errors import Error
+from paramgen.core.items import Item
 from paramgen.core.numbers import from_numbers, parse_number, parse_numbers
-from paramgen.core.tensor import Shape, Tensor
-from paramgen.sources.source import Reading, Source
+from paramgen.core.tensor import Shape
+from paramgen.manifest.model import Reading
+from paramgen.sources.source import Source
 from paramgen.sources.tables import words
 from paramgen.sources.tables.table import SAMPLE, Row, Table, filled
 from paramgen.sources.tables.table_cells import has_only_numbers, is_dash, is_missing, is_number
@@ -85,7 +87,7 @@ def shape_of(rows: int, columns: int) -> Shape:
     return (rows * columns,) if 1 in (rows, columns) else (rows, columns)
 
 
-def to_tensor(chosen: Chosen, source: Source) -> Tensor:
+def to_tensor(chosen: Chosen, source: Source) -> Item:
     reading, texts, table = source.reading, chosen.texts, chosen.table
     shape = (
         (len(texts),) if chosen.columns is None else shape_of(len(table.rows), len(chosen.columns))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from itertools import islice
 
 from paramgen.core.errors import Error
-from paramgen.core.tensor import Tensor
+from paramgen.core.items import Item
+from paramgen.core.late import Late
 from paramgen.sources.source import Source
 from paramgen.sources.tables import table_values, text_list, text_table
 from paramgen.sources.tables.text_grid import declared_separator
@@ -22,7 +23,7 @@ BULK = 1 << 18  # bytes from which numpy's parser repays its import
 _HEAD = 1 << 15  # characters that show how a large table is written
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     reading = source.reading
     if reading.decimal and reading.radix in (2, 8, 16):
         raise Error(f"words in base {reading.radix} have no decimal mark; remove `decimal`")
@@ -48,12 +49,11 @@ def _with_and_without_comments(source: Source) -> tuple[str, str]:
     return original, without_comments(original, source.path)
 
 
-def _in_bulk(source: Source) -> Tensor | None:
+def _in_bulk(source: Source) -> Item | None:
     """A large table through numpy's parser, if its first lines leave no doubt how to read it."""
     if source.reading.cells is not None or source.reading.radix in (2, 8, 16):
         return None
-    from paramgen.sources.tables import text_bulk
-
+    text_bulk = Late("paramgen.sources.tables.text_bulk")
     try:
         head = source.once("head", lambda: _head(source))
         chosen = text_table.chosen_cells(head, source) if head else None

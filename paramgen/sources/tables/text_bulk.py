@@ -7,14 +7,13 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from paramgen.core.arrays import Array, from_array
-from paramgen.core.numbers import EXACT, parse_numbers
-from paramgen.core.tensor import Tensor
+from paramgen.core.items import Item
+from paramgen.core.numbers import EXACT, as_written, parse_numbers
 from paramgen.sources.source import Source
 from paramgen.sources.tables.table import Table
 from paramgen.sources.tables.table_values import Chosen, decimal_mark, explain, shape_of
@@ -28,7 +27,7 @@ class _Parsed(NamedTuple):
     places: dict[int, int]  # from a column of the file to its column in `values`
 
 
-def read(head: Chosen, source: Source) -> Tensor | None:
+def read(head: Chosen, source: Source) -> Item | None:
     """The chosen columns of the whole file, whose first rows are `head`."""
     mark = decimal_mark(head, source)
     if head.columns is None:
@@ -50,7 +49,7 @@ def read(head: Chosen, source: Source) -> Tensor | None:
         values = _as_integers_if_whole(values)
     explain(head, source, decimal=mark)
     shape = shape_of(*values.shape)
-    return replace(from_array("", values.reshape(shape)), untyped=True, flat=len(shape) == 1)
+    return as_written(from_array("", values.reshape(shape)))
 
 
 def _as_integers_if_whole(values: Array) -> Array:

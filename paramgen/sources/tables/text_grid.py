@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from paramgen.core.errors import Error, Location
-from paramgen.sources.source import Reading
+from paramgen.manifest.model import Reading
 from paramgen.sources.tables.table import SAMPLE, Grid, Row, filled
 from paramgen.sources.tables.table_cells import has_only_numbers, number_places
 from paramgen.sources.tables.text_lines import is_blank

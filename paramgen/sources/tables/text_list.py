@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from paramgen.core import limits
 from paramgen.core.errors import Error
+from paramgen.core.items import Item
 from paramgen.core.numbers import Number, from_numbers, parse_number, parse_numbers
-from paramgen.core.tensor import Shape, Tensor, show_shape
+from paramgen.core.tensor import Shape, show_shape
 from paramgen.sources import check_count
 from paramgen.sources.source import Source
 from paramgen.sources.tables import words
@@ -55,7 +56,7 @@ def _opening(text: str, start: int, end: int) -> int | None:
     return next((each.start("bracket") for each in found), None)
 
 
-def read(text: str, original: str, source: Source) -> list[Tensor]:
+def read(text: str, original: str, source: Source) -> list[Item]:
     """One tensor for each list. Where there are several, each has its variable's name."""
     reading = source.reading
     for key in "columns", "cells":

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from paramgen.sources.source import Reading, Source
+from paramgen.manifest.model import Reading
+from paramgen.sources.source import Source
 from paramgen.sources.tables import text_grid
 from paramgen.sources.tables.table import SAMPLE, Table, cell_range, filled
 from paramgen.sources.tables.table_titles import find_table

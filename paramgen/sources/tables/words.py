@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from paramgen.core import stream
 from paramgen.core.dtypes import DType
 from paramgen.core.errors import Error
+from paramgen.core.items import Hinted, Hints
 from paramgen.core.tensor import Shape, Tensor
 
 _WORDS = {
@@ -48,7 +49,7 @@ def signed(words: Sequence[int], bits: int) -> list[int]:
     return [word - (word >> bits - 1 << bits) for word in words]
 
 
-def from_words(name: str, words: Sequence[int], shape: Shape, dtype: DType) -> Tensor:
+def from_words(name: str, words: Sequence[int], shape: Shape, dtype: DType) -> Hinted:
     content = b"".join(word.to_bytes(dtype.word, "little") for word in words)
     if dtype.bits < 8:
         step = 8 // dtype.bits
@@ -56,4 +57,4 @@ def from_words(name: str, words: Sequence[int], shape: Shape, dtype: DType) -> T
             sum(word << n * dtype.bits for n, word in enumerate(words[start : start + step]))
             for start in range(0, len(words), step)
         )
-    return Tensor(name, dtype, shape, stream.held(content), flat=len(shape) == 1)
+    return Hinted(Tensor(name, dtype, shape, stream.held(content)), Hints(flat=len(shape) == 1))

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from paramgen.core import limits
-from paramgen.core.errors import Error, nearest, require
-from paramgen.core.tensor import Tensor
+from paramgen.core.errors import Error, nearest
+from paramgen.core.items import Item
+from paramgen.core.late import Late
 from paramgen.sources.containers import archive
 from paramgen.sources.source import Source
 from paramgen.sources.tables.table import Grid, Row
@@ -28,7 +29,7 @@ _WITHOUT_VALUE_OR_ZERO = re.compile(_FORMULA + rb"(?!\s*<(?:\w+:)?v>(?!0<)[^<\s]
 _UNCALCULATED = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
 
 
-def read(source: Source) -> list[Tensor]:
+def read(source: Source) -> list[Item]:
     reading = source.reading
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl warns of features that it would not save again
@@ -48,7 +49,7 @@ def read(source: Source) -> list[Tensor]:
 
 class _Workbook:
     def __init__(self, source: Source) -> None:
-        self._openpyxl = require("openpyxl", "workbooks")
+        self._openpyxl = Late("openpyxl", "workbooks")
         self._source, self._members = source, archive.members(source)
         if (size := sum(member.size for member in self._members)) > limits.DECOMPRESSED_BYTES:
             raise Error(

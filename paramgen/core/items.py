@@ -1,0 +1,96 @@
+"""What a source gives: tensors, and the things that are not quite tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+from paramgen.core.dtypes import UINT8
+from paramgen.core.errors import Error
+from paramgen.core.stream import Data
+from paramgen.core.tensor import Tensor
+
+
+class Hints(NamedTuple):
+    """What a source leaves open about a tensor, or knows of its use."""
+
+    untyped: bool = False  # Numbers written as text have no dtype of their own.
+    flat: bool = False  # The source gives no shape, so any with as many elements will do.
+    output_axis: int | None = None  # of a layer's weights: the axis of its output channels
+    epsilon: float | None = None  # of a BatchNorm's variance: what the model adds to it
+    unfoldable: str = ""  # why no BatchNorm can be folded with it
+
+
+@dataclass(frozen=True, eq=False)
+class Hinted:
+    tensor: Tensor
+    hints: Hints
+
+    @property
+    def name(self) -> str:
+        return self.tensor.name
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    """Bytes with no type, whose length may change from one build to the next."""
+
+    name: str
+    nbytes: int
+    data: Data
+
+
+@dataclass(frozen=True, eq=False)
+class Refused:
+    """Something that a file lists and that cannot be embedded. It is an error only if selected."""
+
+    name: str
+    why: str  # completes "it is ...", and says what to do
+
+
+Item = Tensor | Hinted | Blob | Refused
+SomeItem = TypeVar("SomeItem", bound=Item)
+
+
+def named(item: SomeItem, name: str) -> SomeItem:
+    """The same item under another name."""
+    if item.name == name:
+        return item
+    if isinstance(item, Hinted):
+        return replace(item, tensor=named(item.tensor, name))
+    return replace(item, name=name)
+
+
+def tensor_of(item: Item) -> Tensor:
+    """An item's elements. One that is refused is an error."""
+    if isinstance(item, Refused):
+        raise Error(f"{item.name!r} is {item.why}")
+    if isinstance(item, Blob):
+        return Tensor(item.name, UINT8, (item.nbytes,), item.data)
+    return item.tensor if isinstance(item, Hinted) else item
+
+
+def hints_of(item: Item) -> Hints:
+    return item.hints if isinstance(item, Hinted) else Hints()
+
+
+class Macro(NamedTuple):
+    """A `#define` for the header, named like a tensor. It must not depend on any tensor's values.
+
+    In `text`, `{0}`, `{1}`... stand for the C symbols of the tensors named in `uses`.
+    """
+
+    name: str
+    text: str
+    uses: tuple[str, ...] = ()
+    helium_text: str = ""  # its text on Helium, where that differs; no part of a pack's schema
+
+
+class Contents(NamedTuple):
+    """What one entry of a manifest brings. Notes name what was left out, for the header."""
+
+    items: list[Item]
+    macros: tuple[Macro, ...] = ()
+    notes: tuple[str, ...] = ()
+    header_checks: tuple[str, ...] = ()  # C that stops a compile which would compute wrongly
+    source_checks: tuple[str, ...] = ()  # the same, where values decide whether it is needed
