@@ -12,7 +12,7 @@ from paramgen.core.late import Late
 from paramgen.core.stream import Chunk
 from paramgen.image.flash import Region, account
 from paramgen.image.index import build_index
-from paramgen.image.payloads import Pieces, Progress
+from paramgen.image.payloads import Payloads, Progress
 from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
@@ -61,23 +61,23 @@ def make_report(
 
 def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetReport:
     packed = not plan.links_tensors
-    pieces = Pieces(plan, build_index(plan).rows if packed else plan.arrays(), progress)
+    payloads = Payloads(plan, build_index(plan).rows if packed else plan.arrays(), progress)
     names = {placed.symbol: placed.tensor.name for placed in plan.tensors}
     accuracies = {}
-    for placed, chunks, same_as in pieces:
+    for placed, chunks, same_as in payloads:
         rest = iter(chunks)
         if placed.symbol in names:
             as_stored = same_as is None and plan.facts.byteorder == "little"
             accuracies[placed.symbol] = _accuracy(placed, rest if as_stored else None, histograms)
         for _ in rest:
             pass
-    flash = account(plan, pieces.stored, packed)
+    flash = account(plan, payloads.stored, packed)
     whole, owners = _usage(flash.whole), {c.array.symbol: c.owner for c in flash.whole.costs}
     tensors = []
     for placed in plan.tensors:
-        tensor, twin = placed.tensor, pieces.stored[placed.symbol].same_as
+        tensor, twin = placed.tensor, payloads.stored[placed.symbol].same_as
         arrays = {"data": placed, **placed.companions}
-        crcs = {k: pieces.stored[a.symbol].crc32 for k, a in arrays.items() if a.symbol in owners}
+        crcs = {k: payloads.stored[a.symbol].crc32 for k, a in arrays.items() if a.symbol in owners}
         tensors.append(
             TensorReport(
                 tensor.name,

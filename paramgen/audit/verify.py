@@ -15,7 +15,7 @@ from paramgen.core.errors import Error
 from paramgen.core.stamps import stamp_before_reading
 from paramgen.core.stream import CHUNK, Chunk
 from paramgen.image.index import build_index
-from paramgen.image.payloads import Pieces, Progress, Stored, final_bytes
+from paramgen.image.payloads import Payloads, Progress, Stored, final_bytes
 from paramgen.manifest.model import Target
 from paramgen.outputs.writing import check_replaceable, writing
 from paramgen.plan.job import Job, plan_job
@@ -161,15 +161,15 @@ class _Check:
             return [_Fault("nothing", "this image", text)]
         # The table has every row's checksum, even if the optimiser has dropped the row's data.
         needed = [a for a in plan.arrays() if self.index or a.keep or a.symbol in self.found]
-        pieces = Pieces(plan, needed, progress)
-        for array, chunks, same_as in pieces:
+        payloads = Payloads(plan, needed, progress)
+        for array, chunks, same_as in payloads:
             rest = iter(final_bytes(array, plan) if same_as else chunks)
             if subject := self._subjects.get(array.symbol):
                 faults += (_Fault(kind, subject, text) for kind, text in self._array(array, rest))
             for _ in rest:
                 pass
         if not faults:  # the table's checksums would only report the same faults again
-            faults += (_Fault(kind, _TABLE, text) for kind, text in self._table(pieces.stored))
+            faults += (_Fault(kind, _TABLE, text) for kind, text in self._table(payloads.stored))
         return faults
 
     def _array(self, array: Placed, chunks: Iterable[Chunk]) -> Iterator[tuple[str, str]]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from paramgen import outputs
 from paramgen.cli.build import add_output_arguments, summarise
 from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.outputs import packing
 
 HELP = "write one target's tensors as a pack, to be flashed apart from the firmware"
 
@@ -29,6 +29,6 @@ def run(args: argparse.Namespace) -> int:
     if args.output.lower().endswith(".hex") and args.hex is None:
         args.usage_error("a .hex file needs its address: add --hex ADDRESS")
     with progress(args.quiet) as show:
-        built = outputs.pack(job_of(args), args.output, args.label, args.hex, args.depfile, show)
+        built = packing.pack(job_of(args), args.output, args.label, args.hex, args.depfile, show)
     summarise(built, args)
     return 0

@@ -13,10 +13,6 @@ from paramgen.core.stamps import Stamp, changed_error, is_unchanged
 CHUNK = 1 << 20
 _WINDOW = 1 << 16
 
-# Once it has freed a buffer this large, glibc reuses the pages of smaller ones and stops returning
-# them to the system after each chunk, which otherwise takes up to half of a build's time.
-bytes(30 << 20)
-
 Chunk = bytes | memoryview  # flat, with one byte per item
 
 # Each call starts a new pass over the bytes. Every chunk but the last holds a multiple of eight

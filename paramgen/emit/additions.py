@@ -11,4 +11,6 @@ def additions(plan: Plan) -> list[Addition]:
     found = [Addition(header_end=plan.header_checks, source_start=plan.source_checks)]
     if plan.target.tvm_lookup:
         found.append(load("paramgen.emit.tvm:addition")(plan))
+    if plan.network:
+        found.append(load("paramgen.emit.model:addition")(plan))
     return found

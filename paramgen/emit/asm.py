@@ -10,7 +10,7 @@ from zlib_ng.zlib_ng import crc32
 
 from paramgen.emit import ctext
 from paramgen.image import sections
-from paramgen.image.payloads import Piece
+from paramgen.image.payloads import Payload
 from paramgen.plan.model import Placed, Plan
 from paramgen.toolchain import elf
 from paramgen.toolchain.facts import Facts
@@ -30,7 +30,11 @@ _ELF_PRELUDE = """
 
 
 def emit(
-    plan: Plan, pieces: Iterable[Piece], out: BinaryIO, data: BinaryIO, data_path: str | None = None
+    plan: Plan,
+    payloads: Iterable[Payload],
+    out: BinaryIO,
+    data: BinaryIO,
+    data_path: str | None = None,
 ) -> None:
     facts = plan.facts
     sections.check_format(facts)
@@ -38,7 +42,7 @@ def emit(
     offsets: dict[str, int] = {}
     groups: dict[str, list[Placed]] = {}
     offset = crc = 0
-    for placed, chunks, same_as in pieces:
+    for placed, chunks, same_as in payloads:
         groups.setdefault((same_as or placed).symbol, []).append(placed)
         offsets[placed.symbol] = offset
         for chunk in chunks:

@@ -15,7 +15,7 @@ from paramgen.core.arrays import Array
 from paramgen.core.dtypes import DType
 from paramgen.core.stream import Chunk
 from paramgen.emit import avr, ctext, literals
-from paramgen.image.payloads import Piece, final_bytes
+from paramgen.image.payloads import Payload, final_bytes
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.names import is_value
 
@@ -42,7 +42,7 @@ _NEEDS_INFINITY = b"""#ifndef PARAMGEN_INFINITY
 """
 
 
-def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
+def emit(plan: Plan, payloads: Iterable[Payload], out: BinaryIO) -> None:
     placement = ctext.placement_macros()
     notice = ctext.comment(f"{ctext.NOTICE} The data of {plan.stem}.")
     out.write("\n".join([notice, ctext.guards(plan), placement, ctext.C_LINKAGE]).encode())
@@ -52,7 +52,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
         out.write(_NEEDS_INFINITY)
     # C has one section of each name, and GCC warns if only a part of it is kept.
     kept = {placed.section for placed in plan.tensors if placed.section and placed.keep}
-    for placed, chunks, same_as in pieces:
+    for placed, chunks, same_as in payloads:
         if placed.section in kept:
             placed = placed._replace(keep=True)
         out.write(f"\n{ctext.summary(placed)}\n".encode() if placed.symbol in tensors else b"")

@@ -1,4 +1,4 @@
-"""Pieces of C that the generated files share."""
+"""The C text that the generated files share."""
 
 from __future__ import annotations
 

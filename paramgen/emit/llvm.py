@@ -16,7 +16,7 @@ from paramgen.core.installed import PROBE
 from paramgen.core.stream import Chunk
 from paramgen.emit import ctext, literals
 from paramgen.image import sections
-from paramgen.image.payloads import Piece
+from paramgen.image.payloads import Payload
 from paramgen.plan.model import Placed, Plan
 from paramgen.toolchain.compiler import run_compiler
 from paramgen.toolchain.facts import Facts
@@ -24,7 +24,7 @@ from paramgen.toolchain.facts import Facts
 _FLOATS = {7: "bfloat", 10: "half", 23: "float", 52: "double"}  # by fraction bits
 
 
-def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
+def emit(plan: Plan, payloads: Iterable[Payload], out: BinaryIO) -> None:
     facts = plan.facts
     sections.check_format(facts)
     if not facts.platform.pointers_reach_flash:
@@ -33,7 +33,7 @@ def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     out.write(f'; {ctext.NOTICE}\nsource_filename = "paramgen"\n'.encode())
     out.writelines(_module_facts(facts))
     kept = []
-    for placed, chunks, same_as in pieces:
+    for placed, chunks, same_as in payloads:
         if same_as:
             own, other = _type(placed), _type(same_as)
             target = f"bitcast ({other}* @{same_as.symbol} to {own}*)"

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from math import prod
 from typing import Literal, NamedTuple
 
 from paramgen.core.tensor import show_shape
+from paramgen.emit.ctext import C_LINKAGE, END_C_LINKAGE, Addition
 from paramgen.emit.model_calls import calls_text, region_name
 from paramgen.network import kernels
 from paramgen.network.program import ALIGN, ARENA, STATE, Port, Program, leaves
+from paramgen.plan.model import Plan
+from paramgen.plan.network import port_macros, ports
 
 
 class Linked(NamedTuple):
@@ -27,34 +29,19 @@ class Model(NamedTuple):
     packs: Literal["fallback", "only"] | None = None
 
 
-def _ports(program: Program) -> Iterator[tuple[str, Port]]:
-    for side, ports in ("input", program.inputs), ("output", program.outputs):
-        yield from ((f"{side}{number}", port) for number, port in enumerate(ports))
-
-
-def _port_macros(name: str, port: Port) -> Iterator[tuple[str, int]]:
-    yield f"{name.upper()}_SIZE", prod(port.shape)
-    yield f"{name.upper()}_NDIM", len(port.shape)
-    yield from ((f"{name.upper()}_DIM{axis}", size) for axis, size in enumerate(port.shape))
+def addition(plan: Plan) -> Addition:
+    assert plan.network is not None
+    linked = {each.tensor.name: Linked(each.symbol, id) for id, each in enumerate(plan.tensors)}
+    model = Model(plan.network.program, plan.name, linked, plan.target.packs)
+    return Addition(
+        header_end=[C_LINKAGE, header_text(model), END_C_LINKAGE],
+        source_end=[f'#include "{plan.stem}.h"\n', source_text(model)],
+    )
 
 
 def _element(name: str, port: Port) -> str:
     """The type that a port's function points at."""
     return f"{'' if name.startswith('input') else 'const '}{port.dtype.c_type}"
-
-
-def c_names(program: Program, prefix: str) -> list[str]:
-    """Every C name that the model takes, whatever the packs mode. Its constants' are not listed."""
-    names = [f"{prefix}_{word}" for word in ("state", "arena", "init", "init_from", "run")]
-    names += [f"{prefix.upper()}_ARENA_BYTES", f"{prefix.upper()}_STATE_BYTES"]
-    for name, port in _ports(program):
-        names += [
-            f"{prefix}_{name}",
-            *(macro for macro, _ in _port_macros(f"{prefix}_{name}", port)),
-        ]
-        names += [f"{prefix}_{name}_quantization"] if port.quantization else []
-    private = re.findall(r"\b(?:pg|PG)_\w+", _private_text(program))
-    return names + sorted(set(private))
 
 
 # ---- NAME.h ---------------------------------------------------------------------------------
@@ -103,10 +90,10 @@ def header_text(model: Model) -> str:
         " * inputs. A zeroed state that was never readied is PARAMGEN_UNSUPPORTED. */",
         f"paramgen_status {prefix}_run({prefix}_state *state);",
     ]
-    for name, port in _ports(program):
+    for name, port in ports(program):
         function, parameter = f"{prefix}_{name}", f"(const {prefix}_state *state);"
         lines.append(f"\n/* {name}: {port.dtype} {show_shape(port.shape)}, in the arena */")
-        lines += (f"#define {macro} {value}" for macro, value in _port_macros(function, port))
+        lines += (f"#define {macro} {value}" for macro, value in port_macros(function, port))
         lines.append(f"{_element(name, port)} *{function}{parameter}")
         if port.quantization:
             lines.append(f"paramgen_quantization {function}_quantization{parameter}")
@@ -199,7 +186,7 @@ def _functions(model: Model) -> Iterator[str]:
         "pg_layers(pg_regions);",
         "return PARAMGEN_OK;",
     )
-    for name, port in _ports(program):
+    for name, port in ports(program):
         function, parameter = f"{prefix}_{name}", f"(const {prefix}_state *pg_state)"
         element, offset = _element(name, port), program.offset(port.place)
         yield _function(

@@ -10,20 +10,20 @@ from typing import BinaryIO
 from paramgen.core.errors import Error
 from paramgen.emit import asm
 from paramgen.image import sections
-from paramgen.image.payloads import Piece
+from paramgen.image.payloads import Payload
 from paramgen.plan.model import Plan
 from paramgen.toolchain import elf
 from paramgen.toolchain.compiler import run_compiler
 
 
-def emit(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
+def emit(plan: Plan, payloads: Iterable[Payload], out: BinaryIO) -> None:
     if plan.facts.abi:
-        _write_elf(plan, plan.facts.abi, pieces, out)
+        _write_elf(plan, plan.facts.abi, payloads, out)
     else:
-        _assemble(plan, pieces, out)
+        _assemble(plan, payloads, out)
 
 
-def _assemble(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
+def _assemble(plan: Plan, payloads: Iterable[Payload], out: BinaryIO) -> None:
     """COFF and Mach-O are left to the target's own assembler."""
     sections.check_format(plan.facts)
     if not plan.facts.command:
@@ -33,7 +33,7 @@ def _assemble(plan: Plan, pieces: Iterable[Piece], out: BinaryIO) -> None:
     with TemporaryDirectory() as folder:
         source, data = (os.path.join(folder, f"{plan.stem}_data.{end}") for end in ("S", "bin"))
         with open(source, "wb") as source_file, open(data, "wb") as data_file:
-            asm.emit(plan, pieces, source_file, data_file, data)
+            asm.emit(plan, payloads, source_file, data_file, data)
         out.write(run_compiler(plan.facts.command, folder, source))
 
 
@@ -47,7 +47,7 @@ class _Strings:
         return at
 
 
-def _write_elf(plan: Plan, abi: elf.Abi, pieces: Iterable[Piece], out: BinaryIO) -> None:
+def _write_elf(plan: Plan, abi: elf.Abi, payloads: Iterable[Payload], out: BinaryIO) -> None:
     structs, facts = elf.Structs(abi.header.ident), plan.facts
     names = _Strings()  # of sections and of symbols alike
     table = [elf.Section()]
@@ -62,7 +62,7 @@ def _write_elf(plan: Plan, abi: elf.Abi, pieces: Iterable[Piece], out: BinaryIO)
         table.append(section._replace(name=names.add(name), offset=offset, size=len(content)))
         offset += out.write(content)
 
-    for placed, chunks, same_as in pieces:
+    for placed, chunks, same_as in payloads:
         if same_as is None:
             align = sections.alignment(placed, facts)
             start = offset + out.write(bytes(-offset % min(align, 16)))

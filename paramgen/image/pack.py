@@ -15,7 +15,7 @@ from paramgen.core.errors import Error
 from paramgen.core.pack_format import HEADER, INDEX_OFFSET, LABEL_BYTES, SIGNS, Header
 from paramgen.image.index import build_index
 from paramgen.image.intel_hex import write_hex
-from paramgen.image.payloads import Pieces, Progress, Stored
+from paramgen.image.payloads import Payloads, Progress, Stored
 from paramgen.image.schema import schema
 from paramgen.plan.model import Placed, Plan
 
@@ -32,13 +32,13 @@ def write_pack(
         )
     index = build_index(plan)
     nwords = len(index.words) + len(index.rows) + 1
-    pieces = Pieces(plan, index.rows, progress)
-    offsets, end, data_crc = _write_data(pieces, INDEX_OFFSET + 4 * nwords, out)
+    payloads = Payloads(plan, index.rows, progress)
+    offsets, end, data_crc = _write_data(payloads, INDEX_OFFSET + 4 * nwords, out)
     if end + 4 >= 1 << 32:
         raise Error(f"the pack would take {end + 4:,} bytes, over the limit of 4 GiB; split it")
 
     sign = SIGNS[plan.facts.byteorder]
-    words = struct.pack(f"{sign}{nwords}I", *index.with_checksums(pieces.stored), *offsets, 0)
+    words = struct.pack(f"{sign}{nwords}I", *index.with_checksums(payloads.stored), *offsets, 0)
     header = Header(
         pack_format.MAGIC,
         pack_format.BYTE_ORDER_MARK,
@@ -57,7 +57,7 @@ def write_pack(
     out.write(header_crc)
     out.seek(0)
     out.write(start + header_crc + words)
-    return pieces.stored
+    return payloads.stored
 
 
 def _encoded(label: str) -> bytes:
@@ -69,12 +69,12 @@ def _encoded(label: str) -> bytes:
     return text
 
 
-def _write_data(pieces: Pieces, offset: int, out: BinaryIO) -> tuple[Iterable[int], int, int]:
+def _write_data(payloads: Payloads, offset: int, out: BinaryIO) -> tuple[Iterable[int], int, int]:
     """Gives each array's offset, the end of the last word written, and the CRC of it all."""
     out.seek(offset)
     offsets: dict[str, int] = {}
     written: list[tuple[bytes, Placed]] = []
-    for placed, chunks, same_as in pieces:
+    for placed, chunks, same_as in payloads:
         if same_as:
             offsets[placed.symbol] = offsets[same_as.symbol]
             continue
@@ -84,7 +84,7 @@ def _write_data(pieces: Pieces, offset: int, out: BinaryIO) -> tuple[Iterable[in
         written.append((padding, placed))
     crc = 0
     for padding, placed in written:  # from the arrays' own CRCs, with no second pass over them
-        own = pieces.stored[placed.symbol].crc32
+        own = payloads.stored[placed.symbol].crc32
         crc = crc32_combine(crc32(padding, crc), own, placed.tensor.nbytes)
     padding = bytes(-offset % 4)
     return offsets.values(), offset + out.write(padding), crc32(padding, crc)

@@ -18,9 +18,9 @@ Progress = Callable[[int, int], None]  # bytes done, of how many
 _SAMPLE = 4096  # bytes by which arrays that cannot be equal are told apart
 
 
-class Piece(NamedTuple):
+class Payload(NamedTuple):
     placed: Placed
-    chunks: Iterable[Chunk]  # to be read to the end before the next piece is taken
+    chunks: Iterable[Chunk]  # to be read to the end before the next payload is taken
     same_as: Placed | None  # an earlier array with the same bytes, to be used instead
 
 
@@ -38,7 +38,7 @@ def final_bytes(placed: Placed, plan: Plan) -> Iterator[Chunk]:
         yield from data()
 
 
-class Pieces:
+class Payloads:
     """One pass over some of a plan's arrays. Afterwards, `stored` has each symbol's outcome."""
 
     def __init__(self, plan: Plan, arrays: Iterable[Placed], progress: Progress | None = None):
@@ -51,16 +51,16 @@ class Pieces:
         self._by_digest: dict[object, Placed] = {}
         self.stored: dict[str, Stored] = {}
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __iter__(self) -> Iterator[Payload]:
         for placed in self._arrays:
             rest = final_bytes(placed, self._plan)
             head = next(rest, b"")
             if twin := self._twin(placed, head):
                 self.stored[placed.symbol] = Stored(self.stored[twin.symbol].crc32, twin.symbol)
                 self._done += placed.tensor.nbytes
-                yield Piece(placed, (), twin)
+                yield Payload(placed, (), twin)
             else:
-                yield Piece(placed, self._checked(placed, chain([head], rest)), None)
+                yield Payload(placed, self._checked(placed, chain([head], rest)), None)
 
     def _checked(self, placed: Placed, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         crc = size = 0

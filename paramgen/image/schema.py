@@ -35,4 +35,6 @@ def schema(plan: Plan) -> int:
         )
         lines += sorted(tensor_macros(placed, number))
     lines += (ascii((macro.name, macro.text)) for macro in plan.macros)
+    if plan.network:
+        lines.append(plan.network.program.fingerprint)
     return int.from_bytes(hashlib.sha256("\n".join(lines).encode()).digest()[:4], "big")

@@ -92,6 +92,17 @@ class Budget(NamedTuple):
     origin: int | None = None
 
 
+class ModelFile(NamedTuple):
+    """The `model` key: a file that becomes a C function."""
+
+    at: Places
+    file: str
+    kernels: str = "builtin"
+    section: str | None = None
+    dtype: DType | None = None  # in which float weights are stored
+    input_shapes: tuple[tuple[str, Shape], ...] = ()
+
+
 class Target(NamedTuple):
     """One target, with the manifest's top-level settings and overrides merged in."""
 
@@ -108,6 +119,8 @@ class Target(NamedTuple):
     budget: tuple[Budget, ...] = ()
     tvm_lookup: bool | str = False
     packs: Literal["fallback", "only"] | None = None
+    model: ModelFile | None = None
+    ram_budget: Budget | None = None  # for the model's arena and state
 
     @property
     def files(self) -> dict[str, str]:

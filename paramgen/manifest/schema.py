@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from functools import partial
@@ -36,6 +37,7 @@ from paramgen.manifest.model import (
     Target,
     Values,
 )
+from paramgen.manifest.model_file import MODEL
 from paramgen.manifest.reading import BYTEORDER, PATH, READING, take_reading
 from paramgen.manifest.syntax import Node
 
@@ -74,10 +76,13 @@ def manifest_kind(vocabulary: Vocabulary) -> Kind:
     top: Fields = {
         "name": (IDENTIFIER, "the prefix of every C name; default: the manifest's file stem"),
         "tensors": (entries, "a list of entries, each with `file` or `values`"),
+        "model": (MODEL, "a model to turn into a C function"),
         "targets": (table(TEXT, target), "each target's toolchain and settings"),
         **settings,
     }
-    return record(top, _manifest, ("tensors",))
+    kind = record(top, _manifest)
+    needs_one = [{"required": ["tensors"]}, {"required": ["model"]}]
+    return kind._replace(schema={**kind.schema, "anyOf": needs_one})
 
 
 def _values(node: Node, key: str) -> Values:
@@ -141,11 +146,16 @@ def _manifest(values: Given, at: At) -> Manifest:
     name = values.pop("name", None) or re.sub(r"[^A-Za-z0-9]+", "_", stem(path))
     if not name[:1].isalpha():
         raise Error(f"C names cannot start with {name!r}; add a line such as `name: model`")
-    entries, shared = values.pop("tensors"), values.pop("overrides", ())
+    entries, shared = values.pop("tensors", ()), values.pop("overrides", ())
+    if not entries and "model" not in values:
+        raise Error(
+            f"`{os.path.basename(path)}` needs `tensors`, a list of entries with `file` or "
+            "`values`, or else a `model`"
+        )
     targets = {}
     for target, (own, own_at) in values.pop("targets", None) or [("host", ({}, {}))]:
         own["overrides"] = shared + own.get("overrides", ())
-        targets[target] = merged = Target(target, at | own_at, **(values | own))
+        targets[target] = merged = _with_ram_budget(Target(target, at | own_at, **(values | own)))
         for key, usable in (("packs", merged.packs), ("tvm_lookup", merged.tvm_lookup)):
             if usable and merged.lookup == "none":
                 raise Error(f"`{key}` needs a table; use `lookup: id` or `name`", merged.at[key])
@@ -154,6 +164,21 @@ def _manifest(values: Given, at: At) -> Manifest:
                 "`tvm_lookup` needs linked tensors; use `packs: fallback`", merged.at["packs"]
             )
     return Manifest(path, at, name, entries, targets)
+
+
+def _with_ram_budget(target: Target) -> Target:
+    """Beside a model, a budget's `ram` is not the name of a section."""
+    ram = next((budget for budget in target.budget if budget.section == "ram"), None)
+    if ram is None or target.model is None:
+        return target
+    if ram.origin is not None:
+        raise Error("the linker places the model's RAM, so it has no `origin`; remove it", ram.at)
+    return target._replace(budget=tuple(b for b in target.budget if b is not ram), ram_budget=ram)
+
+
+def _whole_budget(values: Given, at: At) -> tuple[Budget, ...]:
+    ram = (Budget(at["ram"], "ram", values.pop("ram")),) if "ram" in values else ()
+    return Budget(at[""], None, **values), *ram
 
 
 _PATTERN = then(TEXT, Pattern)
@@ -165,17 +190,15 @@ _SELECTION: Fields = {
     "exclude": (many(_PATTERN), "globs for the tensors to leave out"),
 }
 _VALUES = Kind(_values, {"type": ["array", "number", "string"]})
+_EXTENT: Fields = {
+    "size": (SIZE, "the most bytes allowed"),
+    "origin": (kinds.integer(0, 2**64 - 1), "the address at which the region starts"),
+}
+_SIZE_ALONE = then(SIZE, lambda size, at: Budget(at, None, size))
 _REGION = either(
     kinds.is_mapping,
-    record(
-        {
-            "size": (SIZE, "the most bytes allowed"),
-            "origin": (kinds.integer(0, 2**64 - 1), "the address at which the region starts"),
-        },
-        lambda values, at: Budget(at[""], None, **values),
-        ("size",),
-    ),
-    then(SIZE, lambda size, at: Budget(at, None, size)),
+    record(_EXTENT, lambda values, at: Budget(at[""], None, **values), ("size",)),
+    _SIZE_ALONE,
 )
 _BUDGET = either(
     lambda node: isinstance(node.value, dict) and "size" not in node.value,
@@ -183,12 +206,16 @@ _BUDGET = either(
         table(SECTION, _REGION),
         lambda pairs, _: tuple(budget._replace(section=name) for name, budget in pairs),
     ),
-    then(_REGION, lambda budget, _: (budget,)),
+    either(
+        kinds.is_mapping,
+        record({**_EXTENT, "ram": (SIZE, "the most RAM for the model")}, _whole_budget, ("size",)),
+        then(_SIZE_ALONE, lambda budget, _: (budget,)),
+    ),
 )
 _SETTINGS: Fields = {
     "lookup": (choice("name", "id", "none"), "how the table finds tensors; default name"),
     "section": (kinds.or_none(SECTION), "the linker section for all that has none of its own"),
-    "budget": (_BUDGET, "the most flash allowed, in all or per section"),
+    "budget": (_BUDGET, "the most flash allowed, in all or per section, and a model's `ram`"),
     "tvm_lookup": (
         either(lambda node: str(node.value).lower() in kinds.TRUTH, kinds.BOOLEAN, PATH),
         "emit _lookup_linked_param: true, or the path of a TVM graph JSON",

@@ -1,4 +1,4 @@
-"""From a job to files on disk: `build` and `pack`, for the command line and the Python API."""
+"""From a job to its generated files on disk, for the command line and the Python API."""
 
 from __future__ import annotations
 
@@ -7,19 +7,19 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paramgen.core import installed
-from paramgen.core.late import Late, load
+from paramgen.core.late import Late as Late
+from paramgen.core.late import load
 from paramgen.emit import EMITTERS, RUNTIME, output_names
 from paramgen.emit.additions import additions
 from paramgen.emit.header import header
 from paramgen.emit.table import table
 from paramgen.image.budget import check_budget
-from paramgen.image.payloads import Pieces, Progress, Stored, linked_arrays
+from paramgen.image.payloads import Payloads, Progress, Stored, linked_arrays
 from paramgen.outputs.writing import writing
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Plan
-from paramgen.toolchain import compilers_facts, facts_for_pack, facts_or_byteorder
-
-packs = Late("paramgen.image.pack")
+from paramgen.toolchain import compilers_facts, facts_or_byteorder
+from paramgen.toolchain import facts_for_pack as facts_for_pack
 
 
 class Built(NamedTuple):
@@ -41,32 +41,14 @@ def build(
     paths = {name: os.path.join(folder, name) for name in names.all()}
     # The table and the data are written last and always: their times say that all is done.
     finished = [paths[names.table], *(paths[name] for name in names.data)]
-    pieces = Pieces(plan, linked_arrays(plan), progress)
+    payloads = Payloads(plan, linked_arrays(plan), progress)
     with writing(plan.inputs, finished, depfile, list(paths.values())) as staging:
         for name in RUNTIME:
             with open(os.path.join(installed.RUNTIME, name)) as file:
                 staging.update(paths[name], file.read().encode())
         staging.update(paths[names.header], header(plan, added).encode())
         table_file, *data_files = map(staging.open, finished)
-        load(emitter.emit)(plan, pieces, *data_files)
-        table_file.write(table(plan, pieces.stored, added).encode())
-        check_budget(plan, pieces.stored)
-    return Built(plan, pieces.stored, list(paths.values()))
-
-
-def pack(
-    job: Job,
-    path: str,
-    label: str = "",
-    hex_address: int | None = None,
-    depfile: str | None = None,
-    progress: Progress | None = None,
-) -> Built:
-    plan = plan_job(job, facts_for_pack)
-    with writing(plan.inputs, [path], depfile) as staging:
-        if hex_address is None:
-            stored = packs.write_pack(plan, label, staging.open(path), progress)
-        else:
-            stored = packs.write_pack_as_hex(plan, label, hex_address, staging.open(path), progress)
-        check_budget(plan, stored, packed=True)
-    return Built(plan, stored, [path])
+        load(emitter.emit)(plan, payloads, *data_files)
+        table_file.write(table(plan, payloads.stored, added).encode())
+        check_budget(plan, payloads.stored)
+    return Built(plan, payloads.stored, list(paths.values()))

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from paramgen.core.c_names import c_name
-from paramgen.core.errors import Error, blame
+from paramgen.core.errors import blame
 from paramgen.core.inputs import Inputs, stem
 from paramgen.core.items import Macro
+from paramgen.core.late import Late
 from paramgen.manifest.model import Manifest, Target
 from paramgen.plan import entries, names, placement, steps
 from paramgen.plan.model import Plan
 from paramgen.plan.overrides import Overrides
 from paramgen.toolchain.facts import Facts
+
+if TYPE_CHECKING:
+    from paramgen.plan import network as _network
+else:
+    _network = Late("paramgen.plan.network")
 
 
 def make_plan(
@@ -20,18 +27,21 @@ def make_plan(
 ) -> Plan:
     overrides = Overrides(target.overrides)
     gathered = entries.gather(manifest, overrides, inputs)
+    network = None
+    if target.model:
+        network = _network.compile_network(target, get_facts, inputs)
+        gathered.selected.extend(network.constants())
     items = steps.transform(gathered, overrides)
     facts = get_facts()  # as late as can be: the compiler may still be running
-    for key in facts.platform.missing_keys:
-        if getattr(target, key):
-            problem = f"`{key}` is not available on {facts.platform.name}; remove it"
-            raise Error(problem, target.at[key])
+    facts.platform.check_settings(target)
     for key, name in target.files.items():
         with blame(target.at[key]):
             inputs.find(name)
     claims = placement.Claims()
     claims.take(names.table_names(manifest.name), "the table", manifest.at[""])
     tensors = placement.place(items, manifest.name, target.section, facts, claims)
+    if network:
+        network.claim(manifest.name, tensors, claims)
     symbols = {placed.tensor.name: placed.symbol for placed in tensors}
     macros = []
     for macro, at in gathered.macros:
@@ -51,4 +61,5 @@ def make_plan(
         tuple(dict.fromkeys(text for each in gathered.contents for text in each.header_checks)),
         tuple(dict.fromkeys(text for each in gathered.contents for text in each.source_checks)),
         inputs,
+        network,
     )

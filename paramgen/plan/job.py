@@ -77,6 +77,10 @@ def list_inputs(job: Job) -> list[str]:
                         Source.find(entry.file, inputs)._replace(reading=entry.reading),
                         entry.format,
                     )
-        for name in choose_target(manifest, job.target).files.values():
+        target = choose_target(manifest, job.target)
+        if target.model:
+            with suppress(Error, OSError):
+                sources.touch_side_files(Source.find(target.model.file, inputs))
+        for name in target.files.values():
             inputs.find(name)
     return list(names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from paramgen.core.errors import Location
 from paramgen.core.inputs import Inputs
@@ -12,6 +12,9 @@ from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Target
 from paramgen.toolchain.facts import Facts
 from paramgen.transforms.work import Role, Work
+
+if TYPE_CHECKING:
+    from paramgen.plan.network import Network
 
 
 class Placed(NamedTuple):
@@ -50,6 +53,7 @@ class Plan(NamedTuple):
     header_checks: tuple[str, ...]
     source_checks: tuple[str, ...]
     inputs: Inputs
+    network: Network | None  # for a manifest with a `model`
 
     @property
     def table(self) -> str:
@@ -75,7 +79,7 @@ class Plan(NamedTuple):
 
     @property
     def has_table(self) -> bool:
-        return self.links_tensors and self.target.lookup != "none"
+        return bool(self.tensors) and self.links_tensors and self.target.lookup != "none"
 
     def arrays(self) -> Iterator[Placed]:
         """Every array in order of emission: each tensor, then its companions."""

@@ -66,6 +66,8 @@ def _place(
         raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
     platform = facts.platform
     needed = min(tensor.dtype.word, platform.most_needed_align)
+    if item.role is Role.MODEL_CONSTANT:
+        needed = max(needed, 4)  # The kernels load whole words of weights.
     align = max(options["align"] or platform.default_align, needed)
     keep, companions = bool(options["keep"]), {}
     for suffix in names.companion_suffixes(tensor, is_blob):

@@ -31,6 +31,7 @@ def check_sections(manifest: Manifest, target: Target) -> None:
                 options += (override.options for override in each.overrides)
         used = [RODATA, *(each["section"] for each in options if each["section"])]
         used += (t.section for t in manifest.targets.values() if t.section and budget in t.budget)
+        used += [target.model.section] if target.model and target.model.section else []
         if not any(covers(budget.section, section) for section in used):
             raise Error(
                 f"there is a budget for {budget.section}, but no tensor has that `section`; "

@@ -103,7 +103,7 @@ def _asks(work: Work, step: Step) -> bool:
         return True
     if step.key == "dtype" and value == work.tensor.dtype:
         return False
-    if step.apply is None and work.role is Role.KERNEL_CONSTANT:
+    if step.apply is None and work.role is not Role.BLOB:
         return False  # a broad override's `rounding` is for the tensors that it converts
     if work.role is Role.BLOB:
         problem = (
@@ -111,8 +111,9 @@ def _asks(work: Work, step: Step) -> bool:
             "length; remove it, or give the file's entry `stored_as: uint8` to make it a tensor"
         )
     else:
+        maker = "model" if work.role is Role.MODEL_CONSTANT else "kernels"
         problem = (
-            f"this `{step.key}` would change {work.name!r}, which `kernels` worked out together "
+            f"this `{step.key}` would change {work.name!r}, which `{maker}` worked out together "
             "with other constants; remove it, or `exclude` those tensors from the override"
         )
     raise Error(problem, work.options.at[step.key])

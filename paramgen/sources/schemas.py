@@ -15,7 +15,8 @@ from paramgen.core.late import Late
 def schema(package: str, module: str) -> Any:
     """A module that needs nothing else of its package, which is an extra of the same name.
 
-    An ordinary import runs the whole package first, which takes longer than most builds.
+    An ordinary import runs the whole package first, numpy included. For onnx that adds about half
+    a second, which is several times a whole build.
     """
     name = f"{package}.{module}"
     home = None if package in sys.modules else find_spec(package)

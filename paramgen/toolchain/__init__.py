@@ -53,18 +53,31 @@ def facts_if_askable(target: Target, given: Toolchain) -> Facts | None:
 def facts_for_pack(target: Target, given: Toolchain) -> Facts:
     """A pack is never linked, so nothing later would notice the build machine's own compiler."""
     facts = facts_or_byteorder(target, given)
-    if not (any(given) and target.compiler and is_this_machine(facts)) or target.byteorder:
-        return facts
-    named = facts_if_askable(target, Toolchain())
-    if named is None or named.byteorder != facts.byteorder:
-        found = f"is {named.byteorder}-endian" if named else "cannot be asked for its byte order"
+    if target.model and facts.instruction_set is None:
         raise Error(
-            f"this pack is being made with the build machine's compiler, but target "
-            f"{target.name!r} names {target.compiler[0]}, which {found}; make the pack with the "
-            f"target's compiler{'' if named else ', or give the target its `byteorder`'}",
+            f"a model's weights are laid out for the target's processor, and the compiler of "
+            f"target {target.name!r} cannot be asked which that is; make the pack where it runs",
             _place(target),
         )
-    return facts
+    is_settled = target.byteorder and not target.model
+    if is_settled or not (any(given) and target.compiler and is_this_machine(facts)):
+        return facts
+    named = facts_if_askable(target, Toolchain())
+    if named is None:
+        found = f"cannot be asked for its {'processor' if target.model else 'byte order'}"
+    elif named.byteorder != facts.byteorder:
+        found = f"is {named.byteorder}-endian"
+    elif target.model and named.instruction_set != facts.instruction_set:
+        found = "needs the model's weights in another layout"
+    else:
+        return facts
+    other_way = "" if named or target.model else ", or give the target its `byteorder`"
+    raise Error(
+        f"this pack is being made with the build machine's compiler, but target "
+        f"{target.name!r} names {target.compiler[0]}, which {found}; make the pack with the "
+        f"target's compiler{other_way}",
+        _place(target),
+    )
 
 
 def is_this_machine(facts: Facts) -> bool:

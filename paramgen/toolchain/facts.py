@@ -10,6 +10,7 @@ from paramgen.toolchain import elf
 from paramgen.toolchain.platforms import AVR, ORDINARY, Platform
 
 _MARK = b"paramgen-probe:"
+_INSTRUCTION_SETS = "portable", "arm-dsp", "helium"  # as the probe numbers them
 _EM_AVR = 83  # in an ELF header
 
 
@@ -26,6 +27,7 @@ class Facts(NamedTuple):
     label_prefix: str = ""  # what assembly puts before a C name
     abi: elf.Abi | None = None
     command: tuple[str, ...] = ()  # the compiler and its flags, where we may run it
+    instruction_set: str | None = None  # decides a model's kernels and the layout of its weights
 
 
 def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
@@ -36,7 +38,9 @@ def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
             "8 bits wide, which paramgen needs; for an unusual compiler, use the `c` emitter "
             "and give the target a `byteorder`"
         )
-    pointer, double, avr, gnu, clang, underscore, _, order = probe[start + len(_MARK) :][:8]
+    pointer, double, avr, gnu, clang, underscore, instructions, order = probe[start + len(_MARK) :][
+        :8
+    ]
     facts = Facts(
         byteorder="big" if order == 1 else "little",
         pointer_bytes=pointer,
@@ -46,6 +50,7 @@ def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:
         clang=bool(clang),
         label_prefix="_" * underscore,
         command=command,
+        instruction_set=_INSTRUCTION_SETS[instructions],
     )
     if probe.startswith(b"\x7fELF"):
         return facts._replace(format="elf", abi=elf.read_abi(probe))

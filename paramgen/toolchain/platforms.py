@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from paramgen.core import limits
+from paramgen.core.errors import Error
+from paramgen.manifest.model import Target
 
 
 class Platform(NamedTuple):
@@ -30,6 +32,11 @@ class Platform(NamedTuple):
     locator_bytes: int = 0
     locator_bytes_per_row: int | None = None  # by default, each row takes a pointer
 
+    def check_settings(self, target: Target) -> None:
+        for key in self.missing_keys:
+            if getattr(target, key):
+                raise Error(f"`{key}` is not available on {self.name}; remove it", target.at[key])
+
 
 ORDINARY = Platform()
 
@@ -38,7 +45,7 @@ ORDINARY = Platform()
 AVR = Platform(
     name="AVR",
     pointers_reach_flash=False,
-    missing_keys=("packs", "tvm_lookup"),
+    missing_keys=("packs", "tvm_lookup", "model"),
     address_bits=24,
     most_index_bytes=32767,
     default_align=1,

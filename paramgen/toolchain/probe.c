@@ -16,6 +16,15 @@
 #define IS_CLANG 0
 #endif
 
+/* The instructions that a model's kernels can use: Helium, Arm's DSP extension, or neither. */
+#if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 1)
+#define INSTRUCTION_SET 2
+#elif defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32)
+#define INSTRUCTION_SET 1
+#else
+#define INSTRUCTION_SET 0
+#endif
+
 /* Some ABIs put an underscore before every C name. */
 #define TEXT(words) #words
 #define TEXT_OF(macro) TEXT(macro)
@@ -34,6 +43,6 @@ struct paramgen_probe {
 extern const struct paramgen_probe paramgen_probe_facts;
 const struct paramgen_probe paramgen_probe_facts = {
     {'p', 'a', 'r', 'a', 'm', 'g', 'e', 'n', '-', 'p', 'r', 'o', 'b', 'e', ':',
-     sizeof(void *), sizeof(double), IS_AVR, IS_GNU, IS_CLANG, HAS_UNDERSCORE, 0},
+     sizeof(void *), sizeof(double), IS_AVR, IS_GNU, IS_CLANG, HAS_UNDERSCORE, INSTRUCTION_SET},
     0x0102
 };

@@ -23,7 +23,8 @@ class Role(Flag):
     TENSOR = auto()
     BLOB = auto()  # bytes whose length may change from one build to the next
     KERNEL_CONSTANT = auto()  # worked out by `kernels`, together with others and with macros
-    ANY = TENSOR | BLOB | KERNEL_CONSTANT
+    MODEL_CONSTANT = auto()  # laid out for the kernels of the manifest's `model`
+    ANY = TENSOR | BLOB | KERNEL_CONSTANT | MODEL_CONSTANT
 
 
 class Conversion(NamedTuple):

@@ -7,7 +7,7 @@ import pytest
 
 import paramgen
 from paramgen.core import arrays
-from paramgen.emit.model import c_names
+from paramgen.plan.network import c_names
 from tests.network import cases, writer
 from tests.network.firmware import compiled, generate, link_and_run
 from tests.support.platforms import STRICT
@@ -166,7 +166,8 @@ def test_an_integer_model_has_only_its_own_kernels_and_no_statics_or_floats(tmp_
     symbols = [line.split()[-2:] for line in run("arm-none-eabi-nm m.o", tmp_path).splitlines()]
     assert not [name for kind, name in symbols if kind in "bBdD" or re.match("__aeabi_[fd]", name)]
     defined = {name.split(".")[0] for kind, name in symbols if kind in "tT"}
-    assert "m_run" in defined and defined <= set(c_names(program, "m"))
+    public = {name for name in defined if not name.startswith(("pg_", "PG_"))}
+    assert "m_run" in public and public <= set(c_names(program, "m"))
 
 
 def test_a_layer_reports_its_work_and_its_constants(tmp_path):

@@ -138,7 +138,7 @@ def test_intel_hex_holds_the_same_bytes_at_the_address(project, monkeypatch):
         ("", ["--hex", "0x1008"], "give a multiple of 16"),
         ("", ["--hex", "0xFFFFFF00"], "ends below 4 GiB"),
         ("", ["--hex", "-16"], "cannot lie at -0x10"),
-        ("lookup: none", [], "m.yaml:7:18: error: a pack needs `lookup: name` or `id`"),
+        ("lookup: none", [], "m.yaml:1:9: error: a pack needs `lookup: name` or `id`"),
     ],
 )
 def test_a_refusal_leaves_the_last_pack(project, monkeypatch, capsys, top, arguments, message):

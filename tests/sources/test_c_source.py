@@ -13,7 +13,17 @@ from paramgen.core.errors import Error
 from paramgen.manifest.model import Reading
 from paramgen.sources.source import Source
 from tests.support.docs import blocks
-from tests.support.reading import assert_same, error_of, items, load, mutants, only, read, refusal
+from tests.support.reading import (
+    assert_same,
+    error_of,
+    items,
+    load,
+    mutants,
+    only,
+    read,
+    refusal,
+    usable,
+)
 from tests.support.tools import need, run
 
 TYPES = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -225,7 +235,7 @@ def test_a_damaged_source_gives_whole_tensors_or_our_error():
     for mutant in mutants(text.encode(), 150, b'019 \n,;.-"[]{}()#/*=x\xff'):
         Path("t.c").write_bytes(mutant)
         try:
-            assert all(sum(map(len, t.data())) == t.nbytes for t in read("t.c").values())
+            assert all(sum(map(len, t.data())) == t.nbytes for t in usable("t.c").values())
             outcomes.add("read")
         except Error:
             outcomes.add("refused")

@@ -14,8 +14,9 @@ from scipy.io import wavfile
 from paramgen import sources
 from paramgen.core import limits
 from paramgen.core.errors import Error
+from paramgen.core.items import Blob
 from paramgen.sources.source import Source
-from tests.support.reading import error_of, mutants, read
+from tests.support.reading import error_of, items, mutants, read, usable
 
 A = np.arange(6, dtype=np.int16).reshape(2, 3)
 
@@ -75,8 +76,8 @@ def test_the_format_comes_from_the_suffix_or_else_the_contents(tmp_path, name, c
 def test_a_given_format_wins_and_may_be_a_suffix(tmp_path):
     (tmp_path / "w.npy").write_bytes(b"1,2")
     assert read(tmp_path / "w.npy", "CSV")["w"].shape == (2,)
-    blob = read(tmp_path / "w.npy", "raw")["w"]
-    assert blob.blob
+    blob = items(tmp_path / "w.npy", "raw")["w"]
+    assert isinstance(blob, Blob)
     assert b"".join(blob.data()) == b"1,2"
     assert "did you mean 'safetensors'" in error_of(tmp_path / "w.npy", format="safetensor")
 
@@ -118,8 +119,9 @@ def test_plain_copies_never_import_numpy(tmp_path):
     script = """if True:
         import sys
         from paramgen.sources import Source, read
+        from paramgen.core.items import tensor_of
         for name in sys.argv[1:]:
-            assert all(b"".join(tensor.data()) for tensor in read(Source.at(name)))
+            assert all(b"".join(tensor_of(item).data()) for item in read(Source.at(name)))
         assert "numpy" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script, *tmp_path.iterdir()], check=True)
@@ -134,7 +136,7 @@ def test_a_damaged_file_gives_whole_tensors_or_an_error_that_names_it(tmp_path, 
     for mutant in mutants(SAMPLES[name], 400, alphabet):
         path.write_bytes(mutant)
         try:
-            for tensor in read(path).values():
+            for tensor in usable(path).values():
                 assert sum(map(len, tensor.data())) == tensor.nbytes
             outcomes.add("read")
         except Error as error:

@@ -12,6 +12,7 @@ import pytest
 
 import paramgen
 from paramgen.core.errors import Error
+from paramgen.core.items import Refused
 from tests.support.docs import blocks
 from tests.support.model_files import (
     WRITERS,
@@ -86,7 +87,7 @@ def test_a_mutated_file_gives_a_result_or_our_error(tmp_path, name):
         path.unlink()
         path.write_bytes(mutated)
         try:
-            for tensor in read(path).values():
+            for tensor in (t for t in read(path).values() if not isinstance(t, Refused)):
                 for each in (tensor, *tensor.parts.values()):
                     content(each)
         except Error:
@@ -99,8 +100,9 @@ def test_copying_plain_tensors_imports_no_heavy_library(tmp_path, name):
     WRITERS[name](tmp_path / name, SMALL)
     script = f"""
 import sys
-from paramgen import inputs, readers
-for tensor in readers.read(readers.Source.find({name!r}, inputs.Inputs(str))):
+from paramgen import sources
+from paramgen.core import inputs
+for tensor in sources.read(sources.Source.find({name!r}, inputs.Inputs(str))):
     print(len(b"".join(tensor.data())), *{{"numpy", "onnx", "gguf"}} & set(sys.modules))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)

@@ -71,10 +71,7 @@ def test_other_text_is_no_number(text):
     ],
 )
 def test_numbers_are_held_exactly(numbers, dtype):
-    tensor = from_numbers("w", numbers, (len(numbers),))
-    assert (tensor.tensor.dtype.name, tensor.hints.untyped, tensor.hints.flat) == (
-        dtype,
-        True,
-        True,
-    )
+    item = from_numbers("w", numbers, (len(numbers),))
+    tensor = item.tensor
+    assert (tensor.dtype.name, item.hints.untyped, item.hints.flat) == (dtype, True, True)
     assert arrays.load(tensor).tolist() == numbers

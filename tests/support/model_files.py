@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paramgen import sources
 from paramgen.core.inputs import Inputs, beside
 from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
+from tests.support import reading
 
 Arrays = Mapping[str, Any]
 
@@ -26,7 +26,7 @@ def source(path: Path) -> Source:
 
 
 def read(path: Path) -> dict[str, Tensor]:
-    return {tensor.name: tensor for tensor in sources.read(source(path))}
+    return reading.read(path)
 
 
 def content(tensor: Tensor) -> bytes:

@@ -24,10 +24,13 @@ def read(path, format=None, **reading):
     return {n: item if isinstance(item, Refused) else tensor_of(item) for n, item in found.items()}
 
 
+def usable(path, **options):
+    return {name: t for name, t in read(path, **options).items() if not isinstance(t, Refused)}
+
+
 def load(path, **options):
     """A file's arrays by name."""
-    found = read(path, **options)
-    return {name: arrays.load(t) for name, t in found.items() if not isinstance(t, Refused)}
+    return {name: arrays.load(tensor) for name, tensor in usable(path, **options).items()}
 
 
 def only(path, **options):

@@ -224,9 +224,11 @@ def test_a_dead_channel_gets_a_scale_that_leaves_room_for_its_bias(axis, scheme)
     values, bias = np.moveaxis(np.float32([[1, -0.3], [1e-12, 0]]), 0, axis), tensor([1, -1.5])
     for_bias = Options(dtype=DTYPES["int32"], quantize=Quantize(bias_of="w", input_scale=(0.02,)))
     options = Options(quantize=Quantize(scheme, axis))
-    found = {"w": quantize(tensor(values), DTYPES["int8"], options, None, [(bias, for_bias)])}
+    found = {
+        "w": quantize(tensor(values), DTYPES["int8"], options, None, [(bias, for_bias)]).tensor
+    }
     assert (real(found["w"]) == real(quantized(values.round(3), scheme=scheme, axis=axis))).all()
-    result = quantize(bias, DTYPES["int32"], for_bias, found.__getitem__)
+    result = quantize(bias, DTYPES["int32"], for_bias, found.__getitem__).tensor
     assert 2**29 <= -stored(result)[1] <= 2**30 * 1.001
     assert real(result)[1] == pytest.approx(-1.5)
 

@@ -29,9 +29,9 @@ def test_reshape_works_out_one_size_and_keeps_the_stream():
 def test_steps_that_move_nothing_need_no_numpy():
     script = """
 import sys
-from paramgen.dtypes import UINT8
-from paramgen.stream import held
-from paramgen.tensor import Tensor
+from paramgen.core.dtypes import UINT8
+from paramgen.core.stream import held
+from paramgen.core.tensor import Tensor
 from paramgen.transforms.layout import apply_layout
 from paramgen.transforms.shapes import reshape
 pointwise = reshape(Tensor("w", UINT8, (6,), held(b"abcdef")), (2, -1, 1, 1))

@@ -35,7 +35,7 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
     if source is None:
         raise Error("`kernels: cmsis-nn` needs a `file` that is a .tflite model, not `values`")
     for key in ("name", "dtype", "shape", "rounding", "overflow"):
-        if getattr(entry if key == "name" else entry.options, key) is not None:
+        if (entry.name if key == "name" else entry.options[key]) is not None:
             raise Error(
                 f"`kernels: cmsis-nn` names and types its own tensors; remove `{key}`",
                 entry.at.get(key) or entry.options.at.get(key),

@@ -1,27 +1,21 @@
-"""The Python API. docs/python.md is its manual."""
+"""What `paramgen.load` gives for each tensor."""
 
 from __future__ import annotations
 
-import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from paramgen import outputs
 from paramgen.core import late
 from paramgen.core.errors import blame
 from paramgen.core.tensor import Tensor
 from paramgen.image.payloads import final_bytes
-from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
-from paramgen.toolchain import Toolchain
 
 if TYPE_CHECKING:
     from paramgen.core.arrays import Array
-
-Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,50 +66,3 @@ class DeviceTensor:
     def _load(self, tensor: Tensor) -> Array:
         with self._reading():
             return late.arrays.load(tensor)
-
-
-def load(
-    manifest: Path, target: str | None = None, *, cc: Sequence[str] = ()
-) -> dict[str, DeviceTensor]:
-    """A target's tensors by name, in the order of their ids."""
-    plan = plan_job(_job(manifest, target, cc))
-    tensors = {}
-    for number, placed in enumerate(plan.tensors):
-        t = placed.tensor
-        layout = t.layout.name if t.layout else None
-        tensors[t.name] = DeviceTensor(
-            t.name,
-            placed.symbol,
-            number,
-            t.dtype.name,
-            t.shape,
-            t.nbytes,
-            t.axis,
-            layout,
-            placed,
-            plan,
-        )
-    return tensors
-
-
-def build(
-    manifest: Path,
-    out: Path,
-    target: str | None = None,
-    *,
-    emit: str = "object",
-    cc: Sequence[str] = (),
-) -> list[str]:
-    """Do what `paramgen build` does, and give the files' paths."""
-    return list(outputs.build(_job(manifest, target, cc), os.fspath(out), emit).files)
-
-
-def pack(
-    manifest: Path, out: Path, target: str | None = None, *, label: str = "", cc: Sequence[str] = ()
-) -> None:
-    """Do what `paramgen pack` does."""
-    outputs.pack(_job(manifest, target, cc), os.fspath(out), label)
-
-
-def _job(manifest: Path, target: str | None, cc: Sequence[str]) -> Job:
-    return Job(os.fspath(manifest), target, Toolchain(tuple(cc)))
