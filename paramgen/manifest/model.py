@@ -69,7 +69,10 @@ class Entry(NamedTuple):
     at: Places
     options: Options
     file: str | None = None
+    files: tuple[str, ...] = ()  # globs, each of whose matches is an entry with `file`
     values: Values | None = None
+    formula: str | None = None
+    operands: tuple[tuple[str, str], ...] = ()  # `with`: each word of the formula, and its tensor
     format: str | None = None
     name: str | None = None
     select: tuple[Pattern, ...] = ()
@@ -119,6 +122,7 @@ class Target(NamedTuple):
     budget: tuple[Budget, ...] = ()
     tvm_lookup: bool | str = False
     packs: Literal["fallback", "only"] | None = None
+    schema: int | None = None  # that shipped firmware has
     model: ModelFile | None = None
     ram_budget: Budget | None = None  # for the model's arena and state
 

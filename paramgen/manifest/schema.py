@@ -57,7 +57,10 @@ def manifest_kind(vocabulary: Vocabulary) -> Kind:
     options = vocabulary.options
     entry: Fields = {
         "file": (PATH, "a weights file, relative to the manifest"),
+        "files": (many(PATH), "a glob or a list of globs, for a tensor from each file"),
         "values": (_VALUES, "the numbers themselves"),
+        "formula": (TEXT, "arithmetic over the indices i, j and k"),
+        "with": (table(IDENTIFIER, TEXT), "the tensors that a formula uses, by its words for them"),
         "format": (vocabulary.format, "the file's format; default: by its suffix"),
         "name": (TEXT, "the name of the entry's one tensor"),
         **_SELECTION,
@@ -72,16 +75,18 @@ def manifest_kind(vocabulary: Vocabulary) -> Kind:
         "overrides": (overrides, "options for tensors by their final names; later ones win"),
         **_SETTINGS,
     }
-    target = record({**_TOOLS, **settings}, lambda values, at: (values, at))
+    target = record({**_TOOLS, **settings, **_VARIABLES}, lambda values, at: (values, at))
     top: Fields = {
         "name": (IDENTIFIER, "the prefix of every C name; default: the manifest's file stem"),
-        "tensors": (entries, "a list of entries, each with `file` or `values`"),
+        "tensors": (entries, "a list of entries, each with `file`, `files`, `values` or `formula`"),
         "model": (MODEL, "a model to turn into a C function"),
         "targets": (table(TEXT, target), "each target's toolchain and settings"),
+        "include": (_resolved(many(PATH)), "manifests whose contents come first"),
+        **_VARIABLES,
         **settings,
     }
     kind = record(top, _manifest)
-    needs_one = [{"required": ["tensors"]}, {"required": ["model"]}]
+    needs_one = [{"required": [key]} for key in ("tensors", "model", "include")]
     return kind._replace(schema={**kind.schema, "anyOf": needs_one})
 
 
@@ -121,14 +126,23 @@ def _take_options(fields: Fields, values: Given, at: At) -> Options:
 
 
 def _entry(option_fields: Fields, values: Given, at: At) -> Entry:
-    if ("file" in values) == ("values" in values):
-        raise Error("an entry needs either `file` or `values`, and not both")
-    if "values" in values:
+    source, *others = [key for key in _SOURCES if key in values] or [None]
+    if source is None or others:
+        raise Error("an entry needs exactly one of `file`, `files`, `values` and `formula`")
+    if source in ("values", "formula"):
         if "name" not in values:
-            raise Error("an entry with `values` needs a `name`")
-        for key in ("format", *READING):
+            raise Error(f"an entry with `{source}` needs a `name`")
+        for key in ("format", *READING, *(["kernels"] if source == "formula" else [])):
             if key in values:
-                raise Error(f"`{key}` goes with `file`, not with `values`; remove it", at[key])
+                raise Error(f"`{key}` goes with `file`, not with `{source}`; remove it", at[key])
+    if source == "files" and not values["files"]:
+        raise Error("`files` needs a glob, such as `icons/*.png`", at["files"])
+    if source == "files" and "name" in values:
+        raise Error("`files` names each tensor after its file; remove `name`", at["name"])
+    if "with" in values:
+        if source != "formula":
+            raise Error("`with` goes with `formula`; remove it", at["with"])
+        values["operands"] = values.pop("with")
     if "name" in values and "rename" in values:
         raise Error("`name` and `rename` both name this entry's tensor; remove one", at["rename"])
     options = _take_options(option_fields, values, at)
@@ -143,6 +157,8 @@ def _override(option_fields: Fields, values: Given, at: At) -> Override:
 
 def _manifest(values: Given, at: At) -> Manifest:
     path = at[""].file
+    values.pop("include", None)
+    values.pop("variables", None)
     name = values.pop("name", None) or re.sub(r"[^A-Za-z0-9]+", "_", stem(path))
     if not name[:1].isalpha():
         raise Error(f"C names cannot start with {name!r}; add a line such as `name: model`")
@@ -154,6 +170,7 @@ def _manifest(values: Given, at: At) -> Manifest:
         )
     targets = {}
     for target, (own, own_at) in values.pop("targets", None) or [("host", ({}, {}))]:
+        own.pop("variables", None)
         own["overrides"] = shared + own.get("overrides", ())
         targets[target] = merged = _with_ram_budget(Target(target, at | own_at, **(values | own)))
         for key, usable in (("packs", merged.packs), ("tvm_lookup", merged.tvm_lookup)):
@@ -181,6 +198,15 @@ def _whole_budget(values: Given, at: At) -> tuple[Budget, ...]:
     return Budget(at[""], None, **values), *ram
 
 
+def _resolved(kind: Kind) -> Kind:
+    """For a key that has done its work on the syntax tree, before this definition reads it."""
+    return kind._replace(read=lambda node, key: None)
+
+
+_SOURCES = ("file", "files", "values", "formula")
+_VARIABLES: Fields = {
+    "variables": (_resolved(table(IDENTIFIER, TEXT)), "the text that each ${name} stands for")
+}
 _PATTERN = then(TEXT, Pattern)
 _WORDS = either(
     lambda node: isinstance(node.value, str) and node.value != "", then(TEXT, _words), many(TEXT)
@@ -221,6 +247,7 @@ _SETTINGS: Fields = {
         "emit _lookup_linked_param: true, or the path of a TVM graph JSON",
     ),
     "packs": (kinds.or_none(choice("fallback", "only")), "take the weights from a pack"),
+    "schema": (kinds.integer(0, 2**32 - 1), "the pack schema that shipped firmware has"),
 }
 _TOOLS: Fields = {
     "toolchain": (PATH, "a GNU prefix, such as arm-none-eabi"),

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from paramgen import kernel_constants, sources
+from paramgen.core import stream
+from paramgen.core.dtypes import UINT8
 from paramgen.core.errors import Error, Location
 from paramgen.core.inputs import Inputs
 from paramgen.core.items import (
@@ -20,7 +22,9 @@ from paramgen.core.items import (
     named,
     tensor_of,
 )
+from paramgen.core.late import load
 from paramgen.core.numbers import from_numbers
+from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Entry, Manifest, Options, Reading
 from paramgen.manifest.reading import READING
 from paramgen.plan.overrides import Overrides
@@ -44,9 +48,12 @@ class _Read(NamedTuple):
 
 
 def gather(manifest: Manifest, overrides: Overrides, inputs: Inputs) -> Gathered:
+    entries = manifest.entries
+    if any(entry.files for entry in entries):
+        entries = load("paramgen.plan.globs:expand_files")(entries, inputs)
     files: dict[object, Contents] = {}
     found = []
-    for entry in manifest.entries:
+    for entry in entries:
         with _placed(entry.at.get("file", entry.at[""])):
             found.append(_read(entry, overrides, inputs, files))
     sharing: dict[int, list[Entry]] = {}  # the entries that read each file
@@ -58,6 +65,8 @@ def gather(manifest: Manifest, overrides: Overrides, inputs: Inputs) -> Gathered
         if (key := id(each.contents)) not in catalogues:
             catalogues[key] = Catalogue(each.contents, sharing[key])
         _add(each, catalogues[key], gathered)
+    if any(entry.formula for entry in entries):
+        gathered = load("paramgen.plan.formulas:with_formulas")(gathered)
     return gathered
 
 
@@ -79,6 +88,10 @@ def _read(
     format = _format(entry, source) if source else ""
 
     def read() -> Contents:
+        if entry.formula:
+            assert entry.name
+            # The formula's values take this one's place once all its operands are known.
+            return Contents([Tensor(entry.name, UINT8, (0,), stream.held(b""))])
         if source is None:
             assert entry.values and entry.name
             return Contents([from_numbers(entry.name, entry.values.numbers, entry.values.shape)])
@@ -123,7 +136,7 @@ def _format(entry: Entry, source: Source) -> str:
 
 def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
     entry = read.entry
-    at, origin = entry.at[""], entry.file or "values"
+    at, origin = entry.at[""], entry.file or ("formula" if entry.formula else "values")
     chosen = catalogue.chosen(entry)
     if not chosen:
         why = "`exclude` leaves none of the" if catalogue.tensors else "there are no"
@@ -157,8 +170,9 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
             )
         role = Role.BLOB if isinstance(item, Blob) else Role.TENSOR
         role, options = Role.KERNEL_CONSTANT if entry.kernels else role, entry.options
+        tensor, hints = tensor_of(item), hints_of(item)
         gathered.selected.append(
-            Work(tensor_of(item), role, origin, at, options, options, read.settled, hints_of(item))
+            Work(tensor, role, origin, at, options, options, read.settled, hints, entry=entry)
         )
     for item in map(renamed, catalogue.newly_left_out(entry, chosen)):
         gathered.left_out.setdefault(item.name, item)

@@ -12,7 +12,7 @@ from paramgen.core.errors import Location, blame
 from paramgen.core.items import Hints, Item
 from paramgen.core.stream import Chunk
 from paramgen.core.tensor import Tensor
-from paramgen.manifest.model import Options
+from paramgen.manifest.model import Entry, Options
 
 Move = Callable[[Tensor], Tensor]
 
@@ -54,6 +54,7 @@ class Work(NamedTuple):
     # `pad` and `layout` are kept so that they can be done again, to the values before conversion.
     moves: tuple[Move, ...] = ()
     unmoved: Tensor | None = None  # as it was before the first of them
+    entry: Entry | None = None  # None for a model's constant
 
     @property
     def name(self) -> str:
