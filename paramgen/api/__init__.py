@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from paramgen import outputs
-from paramgen.api.tensors import DeviceTensor as DeviceTensor
-from paramgen.core import late as late
-from paramgen.core.errors import blame as blame
-from paramgen.core.tensor import Tensor as Tensor
-from paramgen.image.payloads import final_bytes as final_bytes
+from paramgen.api.tensors import DeviceTensor
 from paramgen.outputs import packing
 from paramgen.plan.job import Job, plan_job
-from paramgen.plan.model import Placed as Placed
-from paramgen.plan.model import Plan as Plan
 from paramgen.toolchain import Toolchain
 
+__all__ = ["DeviceTensor", "build", "load", "pack"]
+
 Path = str | os.PathLike[str]
+Variables = Mapping[str, object] | None
 
 
 def load(
-    manifest: Path, target: str | None = None, *, cc: Sequence[str] = ()
+    manifest: Path,
+    target: str | None = None,
+    *,
+    cc: Sequence[str] = (),
+    variables: Variables = None,
 ) -> dict[str, DeviceTensor]:
     """A target's tensors by name, in the order of their ids."""
-    plan = plan_job(_job(manifest, target, cc))
+    plan = plan_job(_job(manifest, target, cc, variables))
     tensors = {}
     for number, placed in enumerate(plan.tensors):
         t = placed.tensor
@@ -51,17 +52,25 @@ def build(
     *,
     emit: str = "object",
     cc: Sequence[str] = (),
+    variables: Variables = None,
 ) -> list[str]:
     """Do what `paramgen build` does, and give the files' paths."""
-    return list(outputs.build(_job(manifest, target, cc), os.fspath(out), emit).files)
+    return list(outputs.build(_job(manifest, target, cc, variables), os.fspath(out), emit).files)
 
 
 def pack(
-    manifest: Path, out: Path, target: str | None = None, *, label: str = "", cc: Sequence[str] = ()
+    manifest: Path,
+    out: Path,
+    target: str | None = None,
+    *,
+    label: str = "",
+    cc: Sequence[str] = (),
+    variables: Variables = None,
 ) -> None:
     """Do what `paramgen pack` does."""
-    packing.pack(_job(manifest, target, cc), os.fspath(out), label)
+    packing.pack(_job(manifest, target, cc, variables), os.fspath(out), label)
 
 
-def _job(manifest: Path, target: str | None, cc: Sequence[str]) -> Job:
-    return Job(os.fspath(manifest), target, Toolchain(tuple(cc)))
+def _job(manifest: Path, target: str | None, cc: Sequence[str], variables: Variables) -> Job:
+    texts = {name: str(value) for name, value in (variables or {}).items()}
+    return Job(os.fspath(manifest), target, Toolchain(tuple(cc)), variables=texts)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from paramgen.core.errors import Error
-from paramgen.core.inputs import beside
+from paramgen.core.inputs import Folder, beside, folder_at
 from paramgen.image.payloads import Progress
 from paramgen.plan.job import Job
 from paramgen.toolchain import Toolchain
@@ -22,6 +22,14 @@ def add_job_arguments(
 ) -> None:
     parser.add_argument("manifest", metavar="MANIFEST")
     parser.add_argument("-t", "--target", help=about_target)
+    parser.add_argument(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="give one of the manifest's variables a value",
+    )
     group = parser.add_argument_group("for build systems")
     group.add_argument(
         "--probe", metavar="OBJECT", help="take the target's facts from this compiled probe"
@@ -46,7 +54,20 @@ def add_job_arguments(
     )
 
 
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
+
+
 def job_of(args: argparse.Namespace) -> Job:
+    if any(word.partition("=")[0] == "--set" for word in args.cc):
+        args.usage_error("all that follows --cc is for the compiler; put --set before it")
+    variables: dict[str, str] = {}
+    for name, value in args.set:
+        if variables.setdefault(name, value) != value:
+            raise Error(f"the variable {name!r} is set to two values; keep one")
     typed: dict[str, str] = {}
     for name, path in args.input:
         if typed.setdefault(_normal(name), path) != path:
@@ -61,11 +82,17 @@ def job_of(args: argparse.Namespace) -> Job:
             raise Error(f'the manifest reads "{name}"; add it to {args.declared_in}{other}')
         return str(given.get(name) or default(name))
 
+    def list_folder(name: str) -> Folder:
+        """Files that the build system gave count as being where the manifest would name them."""
+        start = "" if name == "." else f"{name}/"
+        below = (each.removeprefix(start) for each in given if each.startswith(start))
+        also = {"".join(rest.partition("/")[:2]) for rest in below} - {"../", "/"}
+        return Folder(frozenset(also)) if args.declared_in else folder_at(default(name), also)
+
     # With --declared-in, a mistyped name shows as a file that was not given.
     redirected = () if args.declared_in else tuple(typed)
-    return Job(
-        args.manifest, args.target, Toolchain(tuple(args.cc), args.probe), locate, redirected
-    )
+    toolchain = Toolchain(tuple(args.cc), args.probe)
+    return Job(args.manifest, args.target, toolchain, locate, redirected, variables, list_folder)
 
 
 def _normal(name: str) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from paramgen.core.errors import Error, nearest
 from paramgen.core.stamps import Stamp, changed_error, is_unchanged, stamp_before_reading
@@ -24,11 +25,36 @@ def beside(manifest: str) -> Locate:
     return lambda name: os.path.join(os.path.dirname(manifest), name)
 
 
+class Folder(NamedTuple):
+    """What is in a folder, as the build sees it."""
+
+    names: frozenset[str]  # those of folders end in a slash
+    path: str = ""  # where it is on disk, if it is
+    stamp: Stamp | None = None  # from before it was listed
+
+
+# From a folder's path, relative to the manifest's, to what it holds.
+ListFolder = Callable[[str], Folder]
+
+
+def folder_at(path: str, also: Iterable[str] = ()) -> Folder:
+    """A folder on disk, with more names that the build system knows to belong in it."""
+    if not os.path.isdir(path := os.path.join(path, ".")):
+        return Folder(frozenset(also))
+    stamp = stamp_before_reading(path)
+    with os.scandir(path) as entries:
+        names = [entry.name + "/" * entry.is_dir() for entry in entries]
+    return Folder(frozenset([*names, *also]), os.path.dirname(path) or ".", stamp)
+
+
 class Inputs:
     """Every file is opened by way of `find` or `watch`, so `stamps` has all that a job read."""
 
-    def __init__(self, locate: Locate) -> None:
+    def __init__(self, locate: Locate, list_folder: ListFolder | None = None) -> None:
         self._locate = locate
+        self._list_folder = list_folder or (lambda name: folder_at(locate(name)))
+        self.folders: dict[str, Folder] = {}  # that globs looked in, by the manifest's name
+        self.variables: Mapping[str, str] = {}  # as the manifest was read
         self.used: dict[str, str] = {}  # from the manifest's name for a file to its path
         self.stamps: dict[str, Stamp] = {}  # by path, as each file was when first opened
         self.span = Spans(self.stamps)
@@ -42,6 +68,13 @@ class Inputs:
             _check(path)
             self.used[name] = self.watch(path)
         return self.used[name]
+
+    def listing(self, name: str) -> Folder:
+        """What is in a folder, which then counts among the inputs."""
+        name = posixpath.normpath(name)
+        if name not in self.folders:
+            self.folders[name] = self._list_folder(name)
+        return self.folders[name]
 
     def watch(self, path: str) -> str:
         """Count a file among the inputs. Call this before reading it."""

@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
-from paramgen.core import limits
 from paramgen.core.errors import Error, nearest
+from paramgen.core.inputs import Inputs
+from paramgen.core.late import load
 from paramgen.manifest import syntax
 from paramgen.manifest.kinds import Kind
 from paramgen.manifest.model import Manifest, Target
+from paramgen.manifest.variables import filled
 
 
-def parse_manifest(path: str, kind: Kind) -> Manifest:
-    """`kind` is what `schema.manifest_kind` gives."""
-    try:
-        with open(path, "rb") as file:
-            content = file.read(limits.YAML_BYTES + 1)
-    except OSError as error:
-        raise Error(f"cannot read the manifest {path}: {error.strerror}") from None
-    manifest: Manifest = kind.read(syntax.parse(content, path), os.path.basename(path))
+def parse_manifest(
+    path: str, kind: Kind, inputs: Inputs, target: str | None, from_build: Mapping[str, str]
+) -> Manifest:
+    """The manifest with one target's variables. `kind` is what `schema.manifest_kind` gives."""
+    root = syntax.read(inputs.watch(path))
+    if isinstance(root.value, dict) and "include" in root.value:
+        includes = load("paramgen.manifest.includes:Includes")(inputs, target, from_build)
+        root, values = filled(includes.merged(root), target, from_build)
+        root = includes.with_paths_from_root(root)
+    else:
+        root, values = filled(root, target, from_build)
+    manifest: Manifest = kind.read(root, os.path.basename(path))
+    inputs.variables = values
     return manifest
 
 

@@ -31,6 +31,33 @@ class Node(NamedTuple):
         return "a list" if isinstance(self.value, list) else "a mapping"
 
 
+def members(owner: Node, key: str) -> dict[str, tuple[Node, Node]]:
+    """The pairs of the mapping that stands under a key of another. None is as good as empty."""
+    if not isinstance(owner.value, dict) or key not in owner.value:
+        return {}
+    node = owner.value[key][1]
+    if isinstance(node.value, dict):
+        return node.value
+    if node.value in ("", "null", "~"):
+        return {}
+    raise Error(
+        f"`{key}` takes a mapping of `key: value` pairs, but found {node.describe()}", node.at
+    )
+
+
+def items(node: Node) -> list[Node]:
+    """The items of a list, or one item alone."""
+    return node.value if isinstance(node.value, list) else [node] if node.value else []
+
+
+def read(path: str) -> Node:
+    try:
+        with open(path, "rb") as file:
+            return parse(file.read(limits.YAML_BYTES + 1), path)
+    except OSError as error:
+        raise Error(f"cannot read the manifest {path}: {error.strerror}") from None
+
+
 def parse(content: bytes, path: str) -> Node:
     if len(content) > limits.YAML_BYTES:
         raise Error(
@@ -68,6 +95,8 @@ def _advice(problem: str) -> str:
         return '; put a pattern that starts with * in quotes: "*.weight"'
     if "tab" in problem or "cannot start any token" in problem:
         return "; indent with spaces, not tabs, and quote text that starts with @, ` or %"
+    if "expected ',' or" in problem:
+        return "; check the brackets, and inside them quote text that holds `${`, `,` or `: `"
     return "; check the indentation, and quote text that holds `: `, `#` or brackets"
 
 

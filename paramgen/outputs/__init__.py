@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paramgen.core import installed
-from paramgen.core.late import Late as Late
 from paramgen.core.late import load
 from paramgen.emit import EMITTERS, RUNTIME, output_names
 from paramgen.emit.additions import additions
@@ -15,11 +14,11 @@ from paramgen.emit.header import header
 from paramgen.emit.table import table
 from paramgen.image.budget import check_budget
 from paramgen.image.payloads import Payloads, Progress, Stored, linked_arrays
+from paramgen.image.pinned import check_schema
 from paramgen.outputs.writing import writing
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Plan
 from paramgen.toolchain import compilers_facts, facts_or_byteorder
-from paramgen.toolchain import facts_for_pack as facts_for_pack
 
 
 class Built(NamedTuple):
@@ -37,6 +36,7 @@ def build(
 ) -> Built:
     names, emitter = output_names(job.manifest, emit), EMITTERS[emit]
     plan = plan_job(job, compilers_facts if emitter.needs_compiler else facts_or_byteorder)
+    check_schema(plan)
     added = additions(plan)
     paths = {name: os.path.join(folder, name) for name in names.all()}
     # The table and the data are written last and always: their times say that all is done.

@@ -27,13 +27,15 @@ def writing(
     check_replaceable(inputs, [*targets, *others, *filter(None, [depfile])])
     if depfile and os.path.abspath(depfile) in map(os.path.abspath, others):
         raise Error(f"the depfile would take the place of {depfile}; give it another name")
+    # A folder's times change when a file is added to it or removed.
+    stamps = inputs.stamps | {f.path: f.stamp for f in inputs.folders.values() if f.stamp}
     with Staging(targets[0]) as staging, inputs.unchanged():
         if depfile:
-            listed = [*inputs.stamps, *installed.own_files()]
+            listed = [*stamps, *installed.own_files()]
             staging.open(depfile).write(rules(depfile, targets, listed))
         yield staging
         # These come last, so that they never vouch for outputs that a killed build left old.
-        for path, script in checks(depfile, inputs.stamps).items() if depfile else ():
+        for path, script in checks(depfile, stamps).items() if depfile else ():
             staging.open(path).write(script)
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from paramgen import sources
 from paramgen.core.errors import Error, nearest
-from paramgen.core.inputs import Inputs, Locate, beside
+from paramgen.core.inputs import Inputs, ListFolder, Locate, beside, folder_at
+from paramgen.core.late import load
 from paramgen.manifest import choose_target
-from paramgen.manifest.model import Target
+from paramgen.manifest.model import Manifest, Target
 from paramgen.plan import make_plan
 from paramgen.plan.model import Plan
 from paramgen.plan.regions import check_sections
@@ -28,9 +29,17 @@ class Job(NamedTuple):
     toolchain: Toolchain = Toolchain()
     locate: Locate | None = None  # default: beside the manifest
     redirected: tuple[str, ...] = ()  # the files that a user gave another place, with --input
+    variables: Mapping[str, str] = {}
+    list_folder: ListFolder | None = None  # default: the folder that `locate` gives
 
     def locator(self) -> Locate:
         return self.locate or beside(self.manifest)
+
+    def inputs(self) -> Inputs:
+        return Inputs(self.locator(), self.list_folder)
+
+    def read(self, inputs: Inputs | None = None) -> Manifest:
+        return read_manifest(self.manifest, inputs or self.inputs(), self.target, self.variables)
 
 
 # How a command learns its target's facts. It runs on a second thread.
@@ -38,9 +47,9 @@ FindFacts = Callable[[Target, Toolchain], Facts]
 
 
 def plan_job(job: Job, find: FindFacts = facts_or_byteorder) -> Plan:
-    inputs = Inputs(job.locator())
+    inputs = job.inputs()
     with inputs.unchanged():
-        manifest = read_manifest(inputs.watch(job.manifest))
+        manifest = job.read(inputs)
         target = choose_target(manifest, job.target)
         check_sections(manifest, target)
         with Probing(lambda: find(target, job.toolchain)) as probing:
@@ -58,7 +67,8 @@ def plan_job(job: Job, find: FindFacts = facts_or_byteorder) -> Plan:
 def list_inputs(job: Job) -> list[str]:
     """The manifest's names for the files that a job reads, even those that do not exist yet.
 
-    Bad input is no error here: the build that follows reports it, with its place.
+    The folders that its globs look in are there too, with a slash at the end. Bad input is no
+    error here: the build that follows reports it, with its place.
     """
     names: dict[str, None] = {}
     locate = job.locator()
@@ -67,10 +77,13 @@ def list_inputs(job: Job) -> list[str]:
         names[name] = None
         return locate(name)
 
-    inputs = Inputs(recording)
+    inputs = Inputs(recording, job.list_folder or (lambda name: folder_at(locate(name))))
     with suppress(Error):
-        manifest = read_manifest(job.manifest)
-        for entry in manifest.entries:
+        manifest = job.read(inputs)
+        entries = manifest.entries
+        if any(entry.files for entry in entries):
+            entries = load("paramgen.plan.globs:expand_files")(entries, inputs)
+        for entry in entries:
             if entry.file:
                 with suppress(Error, OSError):
                     sources.touch_side_files(
@@ -83,4 +96,4 @@ def list_inputs(job: Job) -> list[str]:
                 sources.touch_side_files(Source.find(target.model.file, inputs))
         for name in target.files.values():
             inputs.find(name)
-    return list(names)
+    return [*names, *(f"{folder}/" for folder in inputs.folders)]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from paramgen.core.inputs import Inputs, beside
 from paramgen.kernel_constants import KERNELS
 from paramgen.manifest import kinds, parse_manifest
 from paramgen.manifest.model import Manifest
@@ -20,5 +23,10 @@ MANIFEST = manifest_kind(
 )
 
 
-def read_manifest(path: str) -> Manifest:
-    return parse_manifest(path, MANIFEST)
+def read_manifest(
+    path: str,
+    inputs: Inputs | None = None,
+    target: str | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Manifest:
+    return parse_manifest(path, MANIFEST, inputs or Inputs(beside(path)), target, variables or {})

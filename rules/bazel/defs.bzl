@@ -88,6 +88,7 @@ paramgen_library = rule(
             allow_files = True,
         ),
         "target": attr.string(doc = "The manifest's target; needed if it has several."),
+        "variables": attr.string_dict(doc = "Values for the manifest's variables."),
         "emit": attr.string(doc = "The emitter.", default = "object", values = OUTPUTS["data"].keys()),
         "_launcher": attr.label(default = "@paramgen//:launcher", allow_single_file = True),
         "_paramgen": attr.label(default = "@paramgen//:files"),
@@ -112,7 +113,7 @@ def _pack(ctx):
         fail("%s needs its address; add hex_address" % pack.basename)
     arguments = ["-q", "-o", pack.path, "--label=" + ctx.attr.label]
     arguments += ["--hex=" + address] if address else []
-    run_job(ctx, ctx.attr.library[JobInfo], "pack", arguments, [pack])
+    run_job(ctx, ctx.attr.library[JobInfo], "pack", arguments, [pack], variables = ctx.attr.variables)
     return [DefaultInfo(files = depset([pack]))]
 
 paramgen_pack = rule(
@@ -121,6 +122,7 @@ paramgen_pack = rule(
     attrs = {
         "library": _LIBRARY,
         "out": attr.output(doc = "The file; by default NAME.pack or NAME.hex."),
+        "variables": attr.string_dict(doc = "Values that take the place of the library's."),
         "label": attr.string(doc = "Up to 63 bytes of text to store in the pack."),
         "hex_address": attr.string(doc = "Write Intel HEX for this address, such as \"0x8040000\"."),
     },

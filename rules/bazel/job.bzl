@@ -7,6 +7,7 @@ JobInfo = provider(
     fields = {
         "manifest": "The manifest's file.",
         "options": "A param file's `Args`: the target, where each file is, and the compiler.",
+        "variables": "The values of the manifest's variables.",
         "inputs": "A depset of all that a command reads.",
         "env": "The compiler's environment.",
         "launcher": "The file that runs paramgen.",
@@ -65,6 +66,7 @@ def make_job(ctx, compiler):
     return JobInfo(
         manifest = manifest,
         options = options,
+        variables = ctx.attr.variables,
         inputs = depset(
             [manifest] + ctx.files.srcs + ctx.files.named_srcs,
             transitive = [ctx.attr._paramgen[DefaultInfo].files, compiler.files],
@@ -73,7 +75,7 @@ def make_job(ctx, compiler):
         launcher = ctx.file._launcher,
     )
 
-def run_job(ctx, job, verb, arguments, outputs, inputs = []):
+def run_job(ctx, job, verb, arguments, outputs, inputs = [], variables = {}):
     """Declares `paramgen VERB MANIFEST ARGUMENTS`.
 
     Args:
@@ -83,8 +85,10 @@ def run_job(ctx, job, verb, arguments, outputs, inputs = []):
       arguments: Its own arguments.
       outputs: The files that it writes.
       inputs: The files that it reads, besides the job's.
+      variables: Values that take the place of the job's.
     """
     command = _args(ctx).add_all([verb, operand(job.manifest.path)] + arguments)
+    command.add_all(["--set=%s=%s" % pair for pair in (job.variables | variables).items()])
     ctx.actions.run(
         executable = job.launcher,
         arguments = [command, job.options],

@@ -1,7 +1,8 @@
 # A job is a manifest, its target, its generated inputs and a compiled probe. A step runs one
 # paramgen command on a job.
 
-# From the caller's arg_MANIFEST, arg_TARGET and arg_DEPENDS. The probe's target holds the job.
+# From the caller's arg_MANIFEST, arg_TARGET, arg_DEPENDS and arg_VARIABLES. The probe's target
+# holds the job.
 function(_paramgen_add_job name)
   if("${arg_MANIFEST}" STREQUAL "")
     message(FATAL_ERROR "${name}: MANIFEST is missing; give the path of a manifest")
@@ -26,8 +27,22 @@ function(_paramgen_add_job name)
     endif()
     list(APPEND depends "${input}")
   endforeach()
-  set_target_properties(${probe} PROPERTIES
+  _paramgen_variables(variables)
+  set_target_properties(${probe} PROPERTIES PARAMGEN_VARIABLES "${variables}"
     PARAMGEN_MANIFEST "${manifest}" PARAMGEN_ARGUMENTS "${arguments}" PARAMGEN_DEPENDS "${depends}")
+endfunction()
+
+# The caller's arg_VARIABLES, in a form that keeps a value's semicolons through any list.
+function(_paramgen_variables out)
+  set(variables "")
+  foreach(variable IN LISTS arg_VARIABLES)
+    if(NOT variable MATCHES "^[A-Za-z_][A-Za-z0-9_]*=")
+      message(FATAL_ERROR "VARIABLES takes name=value, but found '${variable}'")
+    endif()
+    string(REPLACE ";" "$<SEMICOLON>" variable "${variable}")
+    list(APPEND variables "${variable}")
+  endforeach()
+  set(${out} "${variables}" PARENT_SCOPE)
 endfunction()
 
 # Where a file really is, and its place if the build tree is laid over the source tree.
@@ -55,7 +70,7 @@ endfunction()
 
 # Adds a custom target that runs `paramgen <verb>` when one of the job's inputs has changed.
 function(_paramgen_add_step name job verb)
-  cmake_parse_arguments(PARSE_ARGV 3 step ALL IMAGE "OUTPUTS;BYPRODUCTS;ARGUMENTS")
+  cmake_parse_arguments(PARSE_ARGV 3 step ALL IMAGE "OUTPUTS;BYPRODUCTS;ARGUMENTS;VARIABLES")
   if(NOT TARGET "${job}_paramgen_probe")
     message(FATAL_ERROR "LIBRARY is '${job}'; give a name from an earlier paramgen_add_library()")
   endif()
@@ -63,6 +78,14 @@ function(_paramgen_add_step name job verb)
   get_target_property(manifest ${job}_paramgen_probe PARAMGEN_MANIFEST)
   get_target_property(arguments ${job}_paramgen_probe PARAMGEN_ARGUMENTS)
   get_target_property(depends ${job}_paramgen_probe PARAMGEN_DEPENDS)
+  get_target_property(variables ${job}_paramgen_probe PARAMGEN_VARIABLES)
+  foreach(variable IN LISTS step_VARIABLES)
+    string(REGEX MATCH "^[^=]*=" start "${variable}")
+    list(FILTER variables EXCLUDE REGEX "^${start}")
+    list(APPEND variables "${variable}")
+  endforeach()
+  list(TRANSFORM variables PREPEND "--set=")
+  list(APPEND arguments ${variables})
   if(DEFINED step_IMAGE)
     list(PREPEND arguments "$<TARGET_FILE:${step_IMAGE}>")
     list(APPEND depends "$<TARGET_FILE:${step_IMAGE}>")

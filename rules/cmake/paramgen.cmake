@@ -5,14 +5,16 @@ include("${CMAKE_CURRENT_LIST_DIR}/description.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/job.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/flags.cmake")
 
-# paramgen_add_library(<name> MANIFEST <file> [TARGET <target>] [EMIT <emitter>] [DEPENDS <file>...])
+# paramgen_add_library(<name> MANIFEST <file> [TARGET <target>] [EMIT <emitter>] [DEPENDS <file>...]
+#                      [VARIABLES <name>=<value>...])
 #
 # A library of a manifest's tensors and the runtime. What links to it can include its header.
 #   TARGET   the manifest's target; needed if it has several
 #   EMIT     object (default), c, asm or llvm
 #   DEPENDS  the files that the manifest reads and the build makes
+#   VARIABLES  values for the manifest's variables
 function(paramgen_add_library name)
-  _paramgen_parse("MANIFEST;TARGET;EMIT" DEPENDS)
+  _paramgen_parse("MANIFEST;TARGET;EMIT" "DEPENDS;VARIABLES")
   _paramgen_add_job(${name})
   _paramgen_choose_emitter(emit)
   _paramgen_folder(folder ${name})
@@ -56,10 +58,11 @@ endfunction()
 #
 # A pack, built by default: of a library's tensors, or of a manifest's with this directory's flags.
 #   OUTPUT  in the build folder; default <name>.pack, or <name>.hex
+#   VARIABLES  with LIBRARY, values that take the place of the library's
 #   LABEL   text to store in the pack
 #   HEX     write Intel HEX for this address
 function(paramgen_add_pack name)
-  _paramgen_parse("LIBRARY;MANIFEST;TARGET;OUTPUT;LABEL;HEX" DEPENDS)
+  _paramgen_parse("LIBRARY;MANIFEST;TARGET;OUTPUT;LABEL;HEX" "DEPENDS;VARIABLES")
   if(NOT DEFINED arg_LIBRARY)
     _paramgen_add_job(${name})
     set(arg_LIBRARY ${name})
@@ -78,7 +81,8 @@ function(paramgen_add_pack name)
   endif()
   _paramgen_per_config(folder "${CMAKE_CURRENT_BINARY_DIR}")
   cmake_path(ABSOLUTE_PATH output BASE_DIRECTORY "${folder}")
-  _paramgen_add_step(${name} ${arg_LIBRARY} pack ALL
+  _paramgen_variables(variables)
+  _paramgen_add_step(${name} ${arg_LIBRARY} pack ALL VARIABLES ${variables}
     OUTPUTS "${output}" ARGUMENTS ${arguments} -o "${output}")
 endfunction()
 

@@ -1,11 +1,12 @@
 """The SCons tool: `env.Tool(paramgen.scons_tool)`. docs/scons.md is its manual.
 
-PARAMGEN_TARGET   the manifest's target; needed if it has several
-PARAMGEN_EMIT     object (default), c, asm or llvm
-PARAMGEN_DIR      the folder for generated files
-PARAMGEN_LABEL    a pack's label
-PARAMGEN_HEX      the address for a pack in Intel HEX
-PARAMGENCOMSTR    what to print in place of each command
+PARAMGEN_TARGET     the manifest's target; needed if it has several
+PARAMGEN_VARIABLES  a dict of values for the manifest's variables
+PARAMGEN_EMIT       object (default), c, asm or llvm
+PARAMGEN_DIR        the folder for generated files
+PARAMGEN_LABEL      a pack's label
+PARAMGEN_HEX        the address for a pack in Intel HEX
+PARAMGENCOMSTR      what to print in place of each command
 """
 
 from __future__ import annotations
@@ -26,7 +27,8 @@ from paramgen.core.errors import Error
 from paramgen.core.late import Late
 from paramgen.emit import output_names
 
-from .step import COMPILER, Step, as_compiles_do, outputs_folder
+from .linking import adapt_linkers, mark_runtime
+from .step import COMPILER, Step, as_compiles_do, outputs_folder, variables_of
 
 vocabulary = Late("paramgen.plan.vocabulary")
 
@@ -34,7 +36,6 @@ _COMPILE_DATA = {
     ".S": f"{COMPILER} -w -Wa,-I$SOURCE.dir -c $SOURCE -o $TARGET",
     ".ll": f"{COMPILER} -w -c -x ir $SOURCE -o $TARGET",
 }
-_SHARED = ("SharedLibrary", "LoadableModule")
 _GNU_TOOLS = {
     "CXX": "g++",
     "AS": "as",
@@ -56,7 +57,7 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
     emit = local.subst("$PARAMGEN_EMIT") or "object"
     with _user_errors():
         names = output_names(node.name, emit)
-    request = node, local.subst("$PARAMGEN_TARGET"), emit, repr(overrides)
+    request = node, local.subst("$PARAMGEN_TARGET"), emit, variables_of(local), repr(overrides)
     for owner, earlier, objects in node.fs.Top.attributes.__dict__.setdefault("paramgen", []):
         if owner is env and earlier == request:
             return objects
@@ -73,8 +74,8 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
     env.Prepend(CPPPATH=[folder])
 
     objects = SCons.Node.NodeList([_object(local, file) for file in (table, data, runtime)])
-    objects[-1].attributes.paramgen_runtime = True
-    _adapt_linkers(env)
+    mark_runtime(local, objects[-1])
+    adapt_linkers(env)
     node.fs.Top.attributes.paramgen.append((env, request, objects))
     return objects
 
@@ -83,7 +84,8 @@ def ParamTargets(env: Any, manifest: Any) -> dict[str, Any]:
     """A clone of the environment for each of a manifest's targets, with its toolchain."""
     with _user_errors():
         node = _file(env, manifest).srcnode().rfile()
-        targets = vocabulary.read_manifest(os.path.relpath(node.get_abspath())).targets
+        path = os.path.relpath(node.get_abspath())
+        targets = vocabulary.read_manifest(path, variables=variables_of(env)).targets
     clones = {}
     for name, target in targets.items():
         clone = clones[name] = env.Clone()
@@ -186,28 +188,3 @@ def _object(env: Any, source: Any) -> Any:
         node = env.Command(target("$OBJSUFFIX"), source, command)[0]
     node.attributes.shared = True  # the data holds no addresses
     return node
-
-
-def _adapt_linkers(env: Any) -> None:
-    for name in ("Program", "StaticLibrary", *_SHARED):
-        builder = env["BUILDERS"].get(name)
-        if builder is not None and not isinstance(builder.emitter, _LinkEmitter):
-            builder.emitter = _LinkEmitter(builder.emitter, name in _SHARED)
-
-
-class _LinkEmitter:
-    """Keeps only the first manifest's runtime, and gives a shared library objects that suit it."""
-
-    def __init__(self, earlier: Any, shared: bool) -> None:
-        self._earlier, self._shared = earlier, shared
-
-    def __call__(self, target: Any, source: Any, env: Any) -> tuple[Any, Any]:
-        if self._earlier:
-            target, source = self._earlier(target, source, env)
-        nodes = env.arg2nodes(source)
-        spare = [i for i, n in enumerate(nodes) if hasattr(n.attributes, "paramgen_runtime")][1:]
-        return target, [self._suited(node) for i, node in enumerate(nodes) if i not in spare]
-
-    def _suited(self, node: Any) -> Any:
-        swap = self._shared and hasattr(node.attributes, "paramgen_shared")
-        return node.attributes.paramgen_shared() if swap else node

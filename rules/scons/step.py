@@ -21,6 +21,7 @@ import SCons.Subst
 import SCons.Util
 
 from paramgen.core import installed
+from paramgen.core.inputs import Folder, folder_at
 from paramgen.core.late import Late
 from paramgen.core.stamps import Stamp, changed_error, is_unchanged
 from paramgen.emit.description import NAMES_A_CORE, NAMES_A_PROCESSOR
@@ -42,6 +43,7 @@ class Step:
     def __init__(self, env: Any, manifest: Any, verb: str, *arguments: Any) -> None:
         self._env, self._manifest, self._verb, self._arguments = env, manifest, verb, arguments
         self._target = env.subst("$PARAMGEN_TARGET") or None
+        self._variables = variables_of(env)
         self._record = outputs_folder(env).File(".digests.json")
         self._digests = _digests(self._record.get_abspath())
         self._signed = ""
@@ -85,13 +87,32 @@ class Step:
             return str(self._node(name).get_abspath())
 
         def compute() -> list[str]:
-            return list(jobs.list_inputs(jobs.Job(manifest, self._target, locate=locate)))
+            job = jobs.Job(manifest, self._target, locate=locate, variables=self._variables)
+            return list(jobs.list_inputs(job._replace(list_folder=self._list_folder)))
+
+        def state(name: str) -> str:
+            if name.endswith("/"):
+                return "/".join(sorted(self._list_folder(name.rstrip("/") or "/").names))
+            return self._digests.digest(locate(name))
 
         def basis(names: list[str]) -> list[str]:
-            return [_own_digest(), *map(self._digests.digest, [manifest, *map(locate, names)])]
+            return [_own_digest(), self._digests.digest(manifest), *map(state, names)]
 
-        names = self._digests.remember(f"inputs of {self._target}:{manifest}", compute, basis)
-        return {name: self._node(name) for name in names}
+        key = f"inputs of {self._target}:{manifest}:{self._variables}"
+        names = self._digests.remember(key, compute, basis)
+        return {name: self._node(name) for name in names if not name.endswith("/")}
+
+    def _list_folder(self, name: str) -> Folder:
+        """A folder of the sources, with the files that the build makes in it."""
+        made = self._manifest.dir.Dir(name if os.path.isabs(name) else f"./{name}")
+        source = os.path.join(self._manifest.dir.srcnode().get_abspath(), name)
+        also = [
+            node.name + "/" * isinstance(node, SCons.Node.FS.Dir)
+            for folder in (made, made.srcnode())
+            for key, node in folder.entries.items()
+            if key not in (".", "..") and node.has_builder()
+        ]
+        return folder_at(source, also)
 
     def _scan(self, node: Any, env: Any, path: object) -> list[Any]:
         node.get_executor().cleanup()  # forgets a signature from before the manifest was made
@@ -116,6 +137,7 @@ class Step:
             _own_digest(),
             self._verb,
             self._target,
+            self._variables,
             [word for word in self._arguments if isinstance(word, str)],
             list(map(str, words)),
             [self._digests.digest(program) for program in programs if program],
@@ -149,6 +171,7 @@ class Step:
         manifest = _real(self._manifest)
         words = [self._verb, manifest.get_path(self._top), *map(text, self._arguments)]
         words += [f"--target={self._target}"] if self._target else []
+        words += [f"--set={name}={value}" for name, value in self._variables.items()]
         for name, node in self._inputs().items():
             if node is not _entry(manifest.dir, name):
                 words += ["--optional-input", os.path.join(".", name), text(node)]
@@ -183,9 +206,22 @@ def as_compiles_do(env: Any, command: str) -> str:
     return f"${{TEMPFILE({command!r})}}" if "TEMPFILE" in str(env.get("CCCOM")) else command
 
 
+def variables_of(env: Any) -> dict[str, str]:
+    """$PARAMGEN_VARIABLES: a mapping, or words of the form name=value. SCons expands none."""
+    given = env.get("PARAMGEN_VARIABLES") or {}
+    if not SCons.Util.is_Dict(given):
+        words = list(map(str, SCons.Util.Split(given)))
+        if not all("=" in word for word in words):
+            raise SCons.Errors.UserError(f"PARAMGEN_VARIABLES is {given!r}; give it a dict")
+        given = dict(word.split("=", 1) for word in words)
+    return {str(name): str(value) for name, value in sorted(given.items())}
+
+
 def outputs_folder(env: Any) -> Any:
     here = env.Dir(".")
     default = "paramgen" if here.srcnode() is not here else "build/paramgen"
+    if env.get("BUILDPATH"):  # modm compiles every source that it finds outside this folder
+        default = "$BUILDPATH/paramgen"
     return env.Dir(env.get("PARAMGEN_DIR") or default)
 
 

@@ -242,3 +242,50 @@ def test_a_second_checkout_hits_the_shared_cache_until_an_upgrade(name, wheel, t
 
     other.upgrade()
     assert rebuilt(checkout("third", other)) == ["a.w=1", "b.w=9", "upgraded"]
+
+
+def test_variables_includes_and_globs_reach_the_program(name, installed, tmp_path):
+    system = open_system(name, tmp_path / "my proj", installed)
+    folder = system.folder
+    write_files(folder)
+    (folder / "common" / "maps").mkdir(parents=True)
+    (folder / "a.yaml").write_text("include: common/all.yaml\n")
+    (folder / "b.yaml").write_text(f"variables: {{n: 0, note: ''}}\n{B}")
+    common = """
+variables: {n: 1, note: ''}
+tensors:
+  - {name: "n${note}", values: ["${n}"], dtype: int32}
+  - files: maps/*.npy
+"""
+    (folder / "common" / "all.yaml").write_text(common)
+    np.save(folder / "common" / "maps" / "x.npy", values(3))
+
+    def describe(*maps, copies=(), **variables):
+        reads = ("common/all.yaml", *(f"common/maps/{each}.npy" for each in maps))
+        manifests = {"a.yaml": reads, "b.yaml": ()}
+        system.describe(Description(manifests, copies=dict(copies), variables=variables))
+
+    describe("x")
+    assert rebuilt(system) == ["a.n=1", "a.x=3", "b.w=9"]
+    assert_settled(system)
+    describe("x", n="2", note=";$x'&")
+    assert rebuilt(system) == ["a.n;$x'&=2", "a.x=3", "b.w=9"]
+    describe("x")
+    (folder / "common" / "all.yaml").write_text(common.replace("n: 1", "n: 4"))
+    assert rebuilt(system)[0] == "a.n=4"
+
+    np.save(folder / "common" / "maps" / "y.npy", values(5))
+    if name == "bazel":
+        describe("x", "y")
+    assert rebuilt(system) == ["a.n=4", "a.x=3", "a.y=5", "b.w=9"]
+    (folder / "common" / "maps" / "x.npy").unlink()
+    if name == "bazel":
+        describe("y")
+    assert rebuilt(system) == ["a.n=4", "a.y=5", "b.w=9"]
+    assert_settled(system)
+
+    (folder / "a.yaml").write_text("variables: {n: 1}\ntensors: {files: '*.npy'}\n")
+    system.describe(
+        Description({"a.yaml": ("w.npy", "z.npy"), "b.yaml": ()}, copies={"z.npy": "w.npy"})
+    )
+    assert rebuilt(system) == ["a.w=1", "a.z=1", "b.w=9"]

@@ -307,3 +307,46 @@ def test_the_hosts_compiler_makes_no_pack_in_the_wrong_byte_order(folder, scons,
     pack = 'env.ParamPack("kws.pack", "kws.yaml", PARAMGEN_TARGET="t")'
     assert said in scons(sconstruct=HOST + pack, status=None)
     assert not (folder / "kws.pack").exists()
+
+
+LINKS = """
+env = Environment(ENV=os.environ, tools=["gcc", "gnulink", "ar"])
+env.Tool(paramgen.scons_tool)
+"""
+USES_SYMBOL = '#include "t.h"\nint main(void) { return t_w[0] - 7; }\n'
+USES_LOOKUP = """#include "t.h"
+int NAME(void) { paramgen_tensor t; return paramgen_find(&t_tensors, "w", &t); }
+"""
+
+
+def test_an_unused_runtime_is_not_linked_even_without_gc_sections(folder, scons):
+    (folder / "t.yaml").write_text("tensors: {name: w, values: [7], dtype: int8}")
+    (folder / "direct.c").write_text(USES_SYMBOL)
+    (folder / "finds.c").write_text(USES_LOOKUP.replace("NAME", "main"))
+    (folder / "library.c").write_text(USES_LOOKUP.replace("NAME", "look"))
+    (folder / "calls.c").write_text("int look(void);\nint main(void) { return look(); }\n")
+    programs = """
+params = env.Params("t.yaml")
+env.Program("direct", [params, "direct.c"])
+env.Program("finds", [params, "finds.c"])
+env.Program("calls", [params, "calls.c"], LIBS=[env.Library("library.c")])
+"""
+    scons(sconstruct=LINKS + programs)
+    for program in "direct", "finds", "calls":
+        run([folder / program], folder)
+        assert ("paramgen_find" in run(["nm", program], folder)) == (program != "direct")
+    assert "is up to date" in scons()
+
+
+def test_a_project_that_scans_for_sources_outside_its_build_path_builds_twice(folder, scons):
+    (folder / "main.c").write_text(USES_SYMBOL)
+    (folder / "t.yaml").write_text("tensors: {name: w, values: [7], dtype: int8}")
+    as_modm_does = """
+import glob
+env["BUILDPATH"] = os.path.abspath("build/board/scons-release")
+found = glob.glob("**/*.c", recursive=True)
+sources = [name for name in found if not name.startswith("build/board/")]
+env.Program("program", [sources, env.Params("t.yaml")])
+"""
+    scons(sconstruct=LINKS + as_modm_does)
+    assert "is up to date" in scons()

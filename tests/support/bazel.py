@@ -47,7 +47,8 @@ class Bazel(System):
         for name, (manifest, reads) in zip(names, description.manifests.items(), strict=True):
             rules.append(
                 f"paramgen_library(name = {name!r}, manifest = {manifest!r}, "
-                f"srcs = {list(reads)}, emit = {description.emit!r})"
+                f"srcs = {list(reads)}, emit = {description.emit!r}, "
+                f"variables = {dict(description.variables)})"
             )
         for made, source in description.copies.items():
             rules.append(

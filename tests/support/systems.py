@@ -31,6 +31,7 @@ class Description(NamedTuple):
     flags: tuple[str, ...] = ()  # for the C compiler
     copies: Mapping[str, str] = {}  # files that the build makes, each by copying a source file
     ccache: bool = False  # compile through it, where the system can
+    variables: Mapping[str, str] = {}
     cache: Path | None = None  # the folder for the system's own shared cache
 
 
@@ -72,9 +73,10 @@ class SCons(System):
         cache = description.cache and str(description.cache)
         (self.folder / "SConstruct").write_text(f"""
 import os, paramgen
-env = Environment(ENV=os.environ, tools=["gcc", "gnulink"], CCFLAGS={list(description.flags)})
+env = Environment(ENV=os.environ, tools=["gcc", "gnulink", "ar"], CCFLAGS={list(description.flags)})
 env["CC"] = "{"ccache " * description.ccache}gcc"
 env.Tool(paramgen.scons_tool)
+env["PARAMGEN_VARIABLES"] = {dict(description.variables)}
 env.CacheDir({cache!r})
 objects = env.Object("build/main", "main.c")
 for manifest in {list(description.manifests)}:
@@ -113,13 +115,14 @@ class CMake(System):
                 f'add_custom_command(OUTPUT "{made}" DEPENDS "{source}" VERBATIM COMMAND '
                 f'"${{CMAKE_COMMAND}}" -E copy "${{CMAKE_SOURCE_DIR}}/{source}" "{made}")'
             )
+        variables = " ".join(f"[==[{n}={v}]==]" for n, v in description.variables.items())
         for manifest, reads in description.manifests.items():
             name = Path(manifest).stem
             listed = reads if manifest in description.copies else {*reads} & {*description.copies}
             made = " ".join(f'"{file}"' for file in sorted(listed))
             lines += [
                 f"paramgen_add_library({name} MANIFEST {manifest} EMIT {description.emit} "
-                f"{'DEPENDS ' * bool(made)}{made})",
+                f"{'DEPENDS ' * bool(made)}{made} VARIABLES {variables})",
                 f"target_link_libraries(program PRIVATE {name})",
             ]
         (self.folder / "CMakeLists.txt").write_text("\n".join([*lines, ""]))
