@@ -345,7 +345,7 @@ def test_a_project_that_scans_for_sources_outside_its_build_path_builds_twice(fo
 import glob
 env["BUILDPATH"] = os.path.abspath("build/board/scons-release")
 found = glob.glob("**/*.c", recursive=True)
-sources = [name for name in found if not name.startswith("build/board/")]
+sources = [name for name in found if not name.startswith(("build/board/", "board/"))]
 env.Program("program", [sources, env.Params("t.yaml")])
 """
     scons(sconstruct=LINKS + as_modm_does)

@@ -53,8 +53,9 @@ def _erf(arithmetic: Arithmetic, x: Array) -> object:
 
 
 def alike(*values: Array) -> list[Array]:
-    """All as floats if any is one."""
-    return list(values if all(map(is_integer, values)) else map(to_float, values))
+    """All as floats if any is one, and otherwise as the widest integers among them."""
+    common = np.result_type(*values) if all(map(is_integer, values)) else np.float64
+    return [value.astype(common, copy=False) for value in values]
 
 
 def _extreme(pairwise: np.ufunc) -> Function:
@@ -65,7 +66,7 @@ def _extreme(pairwise: np.ufunc) -> Function:
             return pairwise.reduce(_filled(first), axis=None)
         for other in others:
             arithmetic.spend_on(first, other, *others)
-        return reduce(pairwise, alike(first, *others))
+        return reduce(lambda a, b: normal(pairwise(*alike(a, b))), others, first)
 
     return apply
 
