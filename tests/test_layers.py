@@ -38,7 +38,10 @@ def test_a_layer_imports_only_earlier_ones_and_never_inside_a_function(layer):
         tree = ast.parse(path.read_text())
         for name in imported(tree):
             package, folder, *_ = (*name.split("."), "")
-            assert package != "SCons" and not (package == "paramgen" and folder in later), (path, name)
+            assert package != "SCons" and not (package == "paramgen" and folder in later), (
+                path,
+                name,
+            )
         for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
             inside = [n for n in ast.walk(function) if isinstance(n, ast.Import | ast.ImportFrom)]
             assert not inside, (path, function.name)
@@ -49,6 +52,8 @@ def test_a_plain_build_imports_nothing_of_the_other_features(project):
     script = "import sys, paramgen.cli; paramgen.cli.main(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", script, "build", "-q", project.manifest, "-o", project.out]
     loaded = subprocess.check_output(command, text=True).split()
-    unwanted = r"numpy|onnx|tflite|PIL|elftools|paramgen\.(network|audit|sources\.(formulas|models))"
+    unwanted = (
+        r"numpy|onnx|tflite|PIL|elftools|paramgen\.(network|audit|sources\.(formulas|models))"
+    )
     assert (project.out / "m.h").exists()
     assert not [name for name in loaded if re.match(unwanted, name)]

@@ -222,8 +222,8 @@ def test_init_writes_a_manifest_that_builds():
 
 
 def test_the_manual_s_example_gives_what_it_says():
-    source(blocks("docs/c-sources.md", "c")[0], "tables.c")
-    Path("m.yaml").write_text(blocks("docs/c-sources.md", "yaml")[0])
+    source(blocks("docs/formats.md#C and C++ sources", "c")[0], "tables.c")
+    Path("m.yaml").write_text(blocks("docs/formats.md#C and C++ sources", "yaml")[0])
     tensors = paramgen.load("m.yaml")
     assert tensors["gains"].array().tolist() == [[48, 200], [-1, 0]]
     assert tensors["taps"].array().tolist() == [0.25, 0.5]

@@ -110,7 +110,7 @@ for tensor in sources.read(sources.Source.find({name!r}, inputs.Inputs(str))):
 
 
 def test_the_manifest_in_the_docs_loads(tmp_path):
-    (tmp_path / "m.yaml").write_text(blocks("docs/models.md", "yaml")[0])
+    (tmp_path / "m.yaml").write_text(blocks("docs/formats.md#Model files", "yaml")[0])
     weights, kind = (
         np.linspace(-1, 1, 64, dtype="f4").reshape(2, 32),
         gguf.GGMLQuantizationType.Q8_0,

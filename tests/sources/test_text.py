@@ -442,8 +442,8 @@ def test_entries_for_the_columns_of_one_file_parse_it_once(write, tmp_path, monk
 
 
 def test_the_manuals_example(tmp_path):
-    (tmp_path / "thermistor.csv").write_text(blocks("docs/tables.md", "csv")[0])
-    (tmp_path / "m.yaml").write_text(blocks("docs/tables.md", "yaml")[0])
+    (tmp_path / "thermistor.csv").write_text(blocks("docs/formats.md#Tables", "csv")[0])
+    (tmp_path / "m.yaml").write_text(blocks("docs/formats.md#Tables", "yaml")[0])
     curve = paramgen.load(tmp_path / "m.yaml")["curve"]
     assert curve.array().tolist() == [[55330, -10.5], [10000, 25]]
 

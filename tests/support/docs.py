@@ -6,8 +6,13 @@ from tests.support.tools import ROOT, run
 
 
 def blocks(page, language):
-    """The text of each fenced block in that language. `page` is relative to the checkout."""
-    text = (ROOT / page).read_text("utf-8")
+    """The text of each fenced block in that language. `page` is relative to the checkout.
+
+    With `#Title` after it, only the blocks from that heading on are given.
+    """
+    path, _, title = page.partition("#")
+    text = (ROOT / path).read_text("utf-8")
+    text = text[text.index(f"# {title}\n") :] if title else text
     found = re.findall(rf"^```{re.escape(language)}\n(.*?)^```", text, re.M | re.S)
     assert found, f"{page} has no {language} block"
     return found

@@ -18,7 +18,10 @@ from tests.support.docs import blocks
 from tests.support.model_files import write_onnx
 from tests.support.moved import counting
 
-PAGE = (Path(__file__).parents[2] / "docs" / "layouts.md").read_text(encoding="utf-8")
+LAYOUTS, PAGE = (
+    (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    for page in ("layouts.md", "appendix.md")
+)
 
 
 def load(folder, text):
@@ -146,7 +149,7 @@ def test_the_page_lists_every_cldnn_layout():
 
 
 def test_the_pages_stored_shapes_are_right():
-    rows = re.findall(r"\| `(oihw -> \w+)` \| ([0-9x]+) \|", PAGE)
+    rows = re.findall(r"\| `(oihw -> \w+)` \| ([0-9x]+) \|", LAYOUTS)
     tensor, _ = counting((20, 3, 5, 5))
     assert len(rows) == 3
     assert rows == [(text, show_shape(apply_layout(tensor, text).shape)) for text, _ in rows]
