@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from paramgen.core import late
+from paramgen.core import late, strings
 from paramgen.core.errors import blame
 from paramgen.core.tensor import Tensor
 from paramgen.image.payloads import final_bytes
 from paramgen.plan.model import Placed, Plan
 
 if TYPE_CHECKING:
+    from paramgen.core import records as _records
     from paramgen.core.arrays import Array
+else:
+    _records = late.Late("paramgen.core.records")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +37,26 @@ class DeviceTensor:
     _plan: Plan = field(repr=False)
 
     def array(self) -> Array:
-        """The stored elements, one per item: bit patterns where numpy lacks the type."""
+        """The stored elements, one per item: bit patterns where numpy lacks the type.
+
+        Records give a structured array, and strings an array of `str` objects.
+        """
+        tensor = self._placed.tensor
+        if self._placed.is_strings:
+            texts = strings.decoded(b"".join(tensor.data()))
+            return late.np.array(texts, object).reshape(tensor.shape)
+        if self._placed.fields:
+            return _records.load(tensor)
         return self._load(self._placed.tensor)
 
     def values(self) -> Array:
         """The values that the device understands the stored elements to be."""
         real_values = late.load("paramgen.transforms.convert:real_values")
+        if self._placed.is_strings:
+            return self.array()
+        if self._placed.fields:
+            fields = _records.field_tensors(self._placed.tensor)
+            return _records.joined({f.name: self._load(real_values(f)) for f in fields}, self.shape)
         with blame(self._placed.at):
             return self._load(real_values(self._placed.tensor))
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from math import prod
 from typing import Literal, NamedTuple
 
 from paramgen.core.errors import Error, nearest
@@ -11,11 +13,13 @@ from paramgen.core.errors import Error, nearest
 class DType(NamedTuple):
     name: str
     code: int  # its value in paramgen_dtype; stored in packs, so never changed
-    kind: Literal["bool", "int", "uint", "fixed", "float", "complex", "palette"]
+    kind: Literal["bool", "int", "uint", "fixed", "float", "complex", "palette", "record", "string"]
     bits: int
     c_type: str  # of the array that the header declares
     numpy: str  # of the array that holds one element per item; a bit pattern where numpy has none
     mantissa: int = 0  # stored fraction bits of a float or of half a complex number
+    fraction: int = 0  # the bits of a fixed-point number that are below its point
+    fields: tuple[Field, ...] = ()  # of a record, whose `bits` count its padding too
 
     def __str__(self) -> str:
         return self.name
@@ -25,23 +29,57 @@ class DType(NamedTuple):
         return self.kind in ("int", "uint")
 
     @property
+    def is_number(self) -> bool:
+        return self.kind not in ("record", "string")
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether it is fixed point that has a plain integer's code, so that a scale must tell."""
+        return self.kind == "fixed" and self.name not in DTYPES
+
+    @property
+    def scalars(self) -> list[DType]:
+        """The types of a record's fields, or else this type."""
+        return [field.dtype for field in self.fields] or [self]
+
+    @property
     def can_hold_quantized(self) -> bool:
         return self.is_integer or (self.kind == "float" and self.bits == 8)
 
     @property
     def range(self) -> tuple[int, int]:
         """The least and greatest stored integer."""
-        if self.kind in ("int", "fixed"):
+        if self.kind in ("int", "fixed") and "u" not in self.numpy:
             return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
         return 0, 1 if self.kind == "bool" else (1 << self.bits) - 1
 
     @property
     def word(self) -> int:
-        """The bytes that byte order reverses together, which is also the natural alignment."""
-        return max(1, self.bits // (16 if self.kind == "complex" else 8))
+        """The bytes that byte order reverses together. A record's fields each have their own."""
+        return 1 if self.fields else max(1, self.bits // (16 if self.kind == "complex" else 8))
+
+    @property
+    def align(self) -> int:
+        """The natural alignment."""
+        return max(scalar.word for scalar in self.scalars)
 
     def nbytes(self, count: int) -> int:
         return (count * self.bits + 7) // 8
+
+
+class Field(NamedTuple):
+    """One member of a record."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int, ...]
+    offset: int = 0
+    unit: str | None = None
+    doc: str | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return self.dtype.nbytes(prod(self.shape))
 
 
 DTYPES = {
@@ -69,12 +107,13 @@ DTYPES = {
         DType("complex32", 19, "complex", 32, "paramgen_complex32", "<u4", 10),
         DType("complex64", 20, "complex", 64, "paramgen_complex64", "<c8", 23),
         DType("complex128", 21, "complex", 128, "paramgen_complex128", "<c16", 52),
-        DType("q7", 22, "fixed", 8, "int8_t", "i1"),
-        DType("q15", 23, "fixed", 16, "int16_t", "<i2"),
-        DType("q31", 24, "fixed", 32, "int32_t", "<i4"),
+        DType("q7", 22, "fixed", 8, "int8_t", "i1", fraction=7),
+        DType("q15", 23, "fixed", 16, "int16_t", "<i2", fraction=15),
+        DType("q31", 24, "fixed", 32, "int32_t", "<i4", fraction=31),
     )
 }
 UINT8, INT32, UINT32, FLOAT32 = (DTYPES[n] for n in ("uint8", "int32", "uint32", "float32"))
+STRING = UINT8._replace(name="string", kind="string")  # core/strings.py describes the bytes
 
 _SHORT = {"f": "float", "fp": "float", "bf": "bfloat", "i": "int", "s": "int", "u": "uint"}
 _SYNONYMS = {"half": "float16", "float": "float32", "single": "float32", "double": "float64"}
@@ -85,8 +124,35 @@ def palette_indices(bits: int) -> DType:
     return DType("palette", 25, "palette", bits, "uint8_t", "u1")
 
 
+def record(fields: Iterable[Field]) -> DType:
+    """The type with these fields in this order, each at a multiple of its element's size."""
+    placed, end = [], 0
+    for field in fields:
+        placed.append(field._replace(offset=end + -end % field.dtype.word))
+        end = placed[-1].offset + field.nbytes
+    size = end + -end % max(field.dtype.word for field in placed)
+    return UINT8._replace(
+        name="record", kind="record", bits=8 * size, numpy=f"V{size}", fields=tuple(placed)
+    )
+
+
+def _fixed_point(unsigned: str, whole: int, fraction: int) -> DType:
+    name, bits = f"{unsigned}q{whole}.{fraction}", whole + fraction
+    if bits not in (8, 16, 32, 64):
+        hint = f"; did you mean 'q{whole + 1}.{fraction}'?"
+        raise Error(
+            f"{name} has {bits} bits, but qM.N needs 8, 16, 32 or 64 in all, the sign included"
+            + hint * (not unsigned and bits + 1 in (8, 16, 32, 64))
+        )
+    if not unsigned and whole == 1 and bits < 64:
+        return DTYPES[f"q{fraction}"]
+    return DTYPES[f"{unsigned}int{bits}"]._replace(name=name, kind="fixed", fraction=fraction)
+
+
 def parse(spelling: str) -> DType:
-    """The dtype that a user means by `float32`, `Float32`, `f32`, `fp32` or `float32_t`."""
+    """The dtype that a user means by `float32`, `Float32`, `f32`, `fp32`, `float32_t` or `q8.8`."""
+    if fixed := re.fullmatch(r"(u?)q([0-9]{1,3})\.([0-9]{1,3})", spelling.strip().lower()):
+        return _fixed_point(fixed[1], int(fixed[2]), int(fixed[3]))
     name = spelling.strip().lower().removesuffix("_t").rpartition(".")[2]
     if (short := re.fullmatch(r"([a-z]+)(\d+)", name)) and short[1] in _SHORT:
         name = _SHORT[short[1]] + short[2]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +20,9 @@ class Hints(NamedTuple):
     output_axis: int | None = None  # of a layer's weights: the axis of its output channels
     epsilon: float | None = None  # of a BatchNorm's variance: what the model adds to it
     unfoldable: str = ""  # why no BatchNorm can be folded with it
+    place: Callable[[int], str] | None = None  # where the element with this flat index is written
+    full_scale: bool = False  # The integers are sound, whose whole range stands for -1 to 1.
+    picture: Callable[[], Tensor] | None = None  # of an image: its red, green, blue and alpha
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,11 @@ def tensor_of(item: Item) -> Tensor:
 
 def hints_of(item: Item) -> Hints:
     return item.hints if isinstance(item, Hinted) else Hints()
+
+
+def with_places(item: Item, place: Callable[[int], str]) -> Hinted:
+    """The same numbers, knowing where each is written."""
+    return Hinted(tensor_of(item), hints_of(item)._replace(place=place))
 
 
 class Macro(NamedTuple):

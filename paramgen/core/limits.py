@@ -7,6 +7,7 @@ TENSOR_BYTES = 2**32 - 1  # the index keeps sizes in 32 bits
 ALIGN = 2**16
 HEADER_BYTES = 64 << 20  # the part of a weights file that describes its tensors
 TEXT_BYTES = 1 << 30  # a CSV, text or JSON table
+STRINGS = 4_000_000  # in one tensor
 C_BYTES = 256 << 20  # a C source with its headers
 C_TOKENS = 1_000_000  # in it and from its macros; a run of plain numbers counts as one
 DECOMPRESSED_BYTES = 1 << 30  # a compressed or sparse tensor, once expanded

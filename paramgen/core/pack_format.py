@@ -48,6 +48,11 @@ SUMMARY = {
     "index_bits": (12, 3),
     "terms": (16, 4),
 }
+HOLDS_STRINGS = 1 << 15  # in the summary; the first runtime ignores it
+
+# Strings and records have no dtype codes. They are bytes with one of these layouts.
+STRINGS_LAYOUT = "strings"
+RECORDS_LAYOUTS = {"little": "records_le", "big": "records_be"}
 
 
 def overhead(rows: int) -> int:

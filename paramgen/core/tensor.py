@@ -34,12 +34,15 @@ class Affine(NamedTuple):
 
     scale: Tensor
     zero_point: Tensor
-    rescale: tuple[Tensor, Tensor] | None = None  # of a bias: its layer's multiplier and shift
+    multiplier: Tensor | None = None  # of a bias: with `shift`, how its layer rescales
+    shift: Tensor | None = None  # without a multiplier, the power of two that the scale is
 
     def parts(self) -> dict[Part, Tensor]:
         parts: dict[Part, Tensor] = {"scale": self.scale, "zero_point": self.zero_point}
-        if self.rescale:
-            parts["multiplier"], parts["shift"] = self.rescale
+        if self.multiplier:
+            parts["multiplier"] = self.multiplier
+        if self.shift:
+            parts["shift"] = self.shift
         return parts
 
 
@@ -67,8 +70,8 @@ Encoding = Affine | Palette | Opaque | None  # with None, an element stands for 
 
 def encoding_of(parts: Mapping[Part, Tensor]) -> Affine | Palette | None:
     """The encoding that has these parts."""
-    rescale = (parts["multiplier"], parts["shift"]) if "multiplier" in parts else None
-    affine = Affine(parts["scale"], parts["zero_point"], rescale) if "scale" in parts else None
+    rescale = parts.get("multiplier"), parts.get("shift")
+    affine = Affine(parts["scale"], parts["zero_point"], *rescale) if "scale" in parts else None
     return Palette(parts["palette"], affine) if "palette" in parts else affine
 
 
@@ -87,6 +90,7 @@ class Tensor:
     axis: int | None = None  # along which the parts vary
     grid: Grid | None = None  # set where `axis` alone does not give the channel: blocks
     layout: Layout | None = None
+    length: int | None = None  # the bytes of strings, which their shape does not give
 
     @cached_property
     def parts(self) -> Mapping[Part, Tensor]:
@@ -108,7 +112,7 @@ class Tensor:
 
     @cached_property
     def nbytes(self) -> int:
-        return self.dtype.nbytes(self.count)
+        return self.dtype.nbytes(self.count) if self.length is None else self.length
 
     @property
     def channel_grid(self) -> Grid:

@@ -14,7 +14,7 @@ import numpy as np
 from paramgen.core.arrays import Array
 from paramgen.core.dtypes import DType
 from paramgen.core.stream import Chunk
-from paramgen.emit import avr, ctext, literals
+from paramgen.emit import avr, ctext, literals, typed
 from paramgen.image.payloads import Payload, final_bytes
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.names import is_value
@@ -48,7 +48,7 @@ def emit(plan: Plan, payloads: Iterable[Payload], out: BinaryIO) -> None:
     out.write("\n".join([notice, ctext.guards(plan), placement, ctext.C_LINKAGE]).encode())
     tensors = {placed.symbol for placed in plan.tensors}
     values = {c.symbol for t in plan.tensors for s, c in t.companions.items() if is_value(s)}
-    if any(placed.tensor.dtype.mantissa > 10 for placed in plan.arrays()):
+    if any(each.mantissa > 10 for placed in plan.arrays() for each in placed.tensor.dtype.scalars):
         out.write(_NEEDS_INFINITY)
     # C has one section of each name, and GCC warns if only a part of it is kept.
     kept = {placed.section for placed in plan.tensors if placed.section and placed.keep}
@@ -56,7 +56,8 @@ def emit(plan: Plan, payloads: Iterable[Payload], out: BinaryIO) -> None:
         if placed.section in kept:
             placed = placed._replace(keep=True)
         out.write(f"\n{ctext.summary(placed)}\n".encode() if placed.symbol in tensors else b"")
-        declarator = _declarator(placed, plan, placed.symbol in values)
+        out.writelines(f"{line}\n".encode() for line in typed.definition(placed))
+        declarator = _declarator(placed, plan, placed.symbol in values or placed.is_one_record)
         if same_as:
             alias = f"extern {declarator} PARAMGEN_SAME_AS({avr.stored_name(same_as, plan)});\n"
             if plan.facts.format == "elf" and _is_large(placed, plan):
@@ -84,13 +85,14 @@ def _is_large(placed: Placed, plan: Plan) -> bool:
 
 def _is_string(placed: Placed, plan: Plan) -> bool:
     """A string compiles many times as fast as a list of numbers."""
-    return _is_large(placed, plan) and placed.tensor.dtype.bits <= 8
+    is_flat = not (placed.fields or placed.has_axes)
+    return is_flat and _is_large(placed, plan) and placed.tensor.dtype.bits <= 8
 
 
-def _declarator(placed: Placed, plan: Plan, is_one_number: bool) -> str:
+def _declarator(placed: Placed, plan: Plan, is_single: bool) -> str:
     size = ctext.stored_length(placed)
-    bounds = "" if is_one_number else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
-    return f"const {placed.tensor.dtype.c_type} {avr.stored_name(placed, plan)}{bounds}"
+    bounds = "" if is_single else f"[{size}{' + PARAMGEN_NUL' * _is_string(placed, plan)}]"
+    return f"const {placed.c_type} {avr.stored_name(placed, plan)}{bounds}"
 
 
 def _definition(
@@ -98,10 +100,13 @@ def _definition(
 ) -> Iterator[bytes]:
     dtype = placed.tensor.dtype
     where = ctext.placement(placed.symbol, placed.section)
-    if dtype.mantissa == 52:
+    if any(each.mantissa == 52 for each in dtype.scalars):
         yield (_NEEDS_DOUBLE % placed.symbol).encode()
     attributes = f"PARAMGEN_ALIGN({placed.align}) {where}{' PARAMGEN_KEEP' * placed.keep}"
     yield f"PARAMGEN_EXTERN({declarator})\n{attributes}\n{declarator} =".encode()
+    if placed.fields:
+        yield from _records(placed, b"".join(chunks), plan)
+        return
     runs = literals.words(chunks, dtype, plan.facts.byteorder)
     if _is_string(placed, plan):
         for run in runs:
@@ -112,17 +117,46 @@ def _definition(
         yield from (b" %d;\n" % run[0] for run in runs)
         return
     yield b" {\n"
+    done = 0
     for run in runs:
-        if dtype.mantissa > 10 and np.isnan(run.view(f"f{run.itemsize}")).any():
-            yield _NEEDS_BUILTINS
+        yield _NEEDS_BUILTINS * _has_nan(run, dtype)
         cells = _literals(run, dtype)
         if dtype.kind == "complex":
             cells = literals.beside(len(run) // 2, b"{", cells[::2], b", ", cells[1::2], b"}")
+        if placed.has_axes:
+            cells = literals.braced(cells, done, placed.tensor.shape[1:])
+            done += len(cells)
         cells = literals.beside(len(cells), b" ", cells, b",")
         yield literals.lines(cells, literals.fitting(cells))
     if not placed.tensor.nbytes:
         yield b"    {0, 0}\n" if dtype.kind == "complex" else b"    0\n"
     yield b"};\n"
+
+
+def _records(placed: Placed, content: bytes, plan: Plan) -> Iterator[bytes]:
+    """The initialiser of one record or of an array of them. Each record starts a line."""
+    dtype = placed.tensor.dtype
+    rows = np.frombuffer(content, np.uint8).reshape(-1, dtype.nbytes(1))
+    yield b"\n" if placed.is_one_record else b" {\n"
+    step = max(1, _LARGE // rows.shape[1])
+    for start in range(0, len(rows), step):
+        block, members = rows[start : start + step], []
+        for field in typed.members(dtype):
+            stored = block[:, field.offset : field.offset + field.nbytes].tobytes()
+            run = np.concatenate(list(literals.words([stored], field.dtype, plan.facts.byteorder)))
+            yield _NEEDS_BUILTINS * _has_nan(run, field.dtype)
+            cells = literals.braced(_literals(run, field.dtype), 0, field.shape)
+            members.append(
+                literals.beside(len(run), cells, b",").reshape(
+                    len(block), len(run) // len(block), -1
+                )
+            )
+        yield literals.structs(members, b"};\n" if placed.is_one_record else b"},\n")
+    yield b"" if placed.is_one_record else b"};\n"
+
+
+def _has_nan(run: Array, dtype: DType) -> bool:
+    return dtype.mantissa > 10 and bool(np.isnan(run.view(f"f{run.itemsize}")).any())
 
 
 def _literals(run: Array, dtype: DType) -> Array:

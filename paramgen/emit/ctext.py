@@ -42,14 +42,23 @@ def summary(placed: Placed) -> str:
     """What a tensor is and where it came from, with nothing that depends on its values."""
     tensor = placed.tensor
     facts = ["bytes" if placed.is_blob else f"{tensor.dtype} {show_shape(tensor.shape)}"]
+    if pixels := placed.work.options["pixels"]:
+        facts.append(f"{pixels.format} pixels")
+    if compression := placed.work.options["compress"]:
+        facts.append(compression)
     if tensor.layout:
         facts.append(f"layout {tensor.layout.name} of {show_shape(tensor.layout.logical_shape)}")
-    if "scale" in tensor.parts:
+    if "scale" in tensor.parts and not tensor.parts.get("palette", tensor).dtype.needs_scale:
         facts.append("quantised")
     if placed.section:
         facts.append(f"in {placed.section}")
     origin = placed.origin.rpartition("/")[2]
     return comment(f"{tensor.name}: {', '.join(facts)}, from {origin}")
+
+
+def remark(unit: str | None, doc: str | None) -> str:
+    """What the manifest says of a tensor or a field, such as `Pressure [kPa]`."""
+    return " ".join(f"{doc or ''} {f'[{unit}]' if unit else ''}".split())
 
 
 def guards(plan: Plan) -> str:
@@ -84,18 +93,25 @@ def placement(symbol: str, section: str | None) -> str:
 def stored_length(array: Placed) -> int:
     """The length of an array's definition. C has no empty array."""
     tensor = array.tensor
-    return max(tensor.nbytes if tensor.dtype.bits < 8 else tensor.count, 1)
+    if array.has_axes:
+        return tensor.shape[0]
+    return max(tensor.nbytes if tensor.dtype.bits < 8 or array.is_strings else tensor.count, 1)
+
+
+def address(array: Placed) -> str:
+    return f"&{array.symbol}" if array.is_one_record else array.symbol
 
 
 def declarations(placed: Placed, plan: Plan, length: Callable[[Placed], object]) -> Iterator[str]:
     """The declarations of a tensor and its companions. `length` gives "" to leave one open."""
     may_be_x86_64 = plan.facts.pointer_bytes == 8 or plan.facts.format is None
     for suffix, array in (("", placed), *placed.companions.items()):
-        c_type, symbol = array.tensor.dtype.c_type, array.symbol
-        size = "" if is_value(suffix) else length(array)
+        c_type, symbol = array.c_type, array.symbol
+        is_single = is_value(suffix) or array.is_one_record
+        size = "" if is_single else length(array)
         if avr.is_possible(plan):
-            line = avr.declaration(c_type, symbol, None if is_value(suffix) else size)
+            line = avr.declaration(c_type, symbol, None if is_single else size)
         else:
-            line = f"extern const {c_type} {symbol}{'' if is_value(suffix) else f'[{size}]'};"
+            line = f"extern const {c_type} {symbol}{'' if is_single else f'[{size}]'};"
         loose = may_be_x86_64 and size and array.align < 16
         yield f"PARAMGEN_ONLY_ALIGNED({array.align}) {line}" if loose else line

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from paramgen.core.items import Macro
-from paramgen.emit import ctext
+from paramgen.emit import ctext, typed
 from paramgen.emit.ctext import Addition
 from paramgen.image.schema import schema, tensor_macros
 from paramgen.plan.model import Placed, Plan
+from paramgen.plan.names import format_macros
 
 
 def header(plan: Plan, additions: Sequence[Addition]) -> str:
@@ -26,9 +27,15 @@ def header(plan: Plan, additions: Sequence[Addition]) -> str:
         lines.append(f"#define {table}_SCHEMA 0x{schema(plan):08X}u")
     lines += table_declarations(plan, additions)
     for number, placed in enumerate(plan.tensors):
-        lines += ["", ctext.summary(placed), *tensor_macros(placed, number)]
+        lines += ["", ctext.summary(placed)]
+        if remark := ctext.remark(placed.work.options["unit"], placed.work.options["doc"]):
+            lines.append(ctext.comment(remark))
+        lines += tensor_macros(placed, number)
+        lines += (f"#define {name} {value}" for name, value in format_macros(placed))
+        lines += typed.definition(placed)
         if not plan.takes_packs:
             lines += ctext.declarations(placed, plan, partial(_length, placed))
+        lines += typed.accessors(placed, plan)
     if plan.macros:
         lines += ["", *(_definition(macro) for macro in plan.macros)]
     end = (line for addition in additions for line in addition.header_end)
@@ -54,6 +61,8 @@ def _length(owner: Placed, array: Placed) -> str:
     """The macro for an array's length, if it has one that C takes."""
     tensor = array.tensor
     packed = tensor.dtype.bits < 8
-    if not tensor.nbytes or array.is_blob or (packed and array is not owner):
+    if not tensor.nbytes or array.is_blob or array.is_strings or (packed and array is not owner):
         return ""
+    if array.has_axes:
+        return f"{array.symbol.upper()}_DIM0"
     return f"{array.symbol.upper()}_{'NBYTES' if packed else 'COUNT'}"

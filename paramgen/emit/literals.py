@@ -75,6 +75,28 @@ def lines(cells: Array, per_line: int, start: bytes = b"   ", end: bytes = b"\n"
     return beside(count, start, grid.reshape(count, -1), end).tobytes().replace(b"\0", b"")
 
 
+def braced(cells: Array, start: int, shape: Sequence[int]) -> Array:
+    """The cells of arrays of this shape, from the flat index `start`, with their braces."""
+    index = np.arange(start, start + len(cells))[:, None]
+    sizes = np.cumprod(shape[::-1], dtype=np.int64)
+    opening = (index % sizes == 0) * np.uint8(ord("{"))
+    closing = ((index + 1) % sizes == 0) * np.uint8(ord("}"))
+    return beside(len(cells), opening, cells, closing)
+
+
+def structs(members: Sequence[Array], end: bytes) -> bytes:
+    """A struct for each index of the members' first axis. Their second axis is their elements."""
+    columns: list[Array | bytes] = [b"    {"]
+    width = 0
+    for member in members:
+        for place in range(member.shape[1]):
+            width += member.shape[2] + 1
+            is_full = width > 96
+            columns += (b"\n      " if is_full else b" ", member[:, place])
+            width = member.shape[2] if is_full else width
+    return beside(len(members[0]), *columns, b" " + end).tobytes().replace(b"\0", b"")
+
+
 def fitting(cells: Array) -> int:
     """How many cells, a power of two, fit a line of 100 columns."""
     return 1 << max(96 // int(cells.shape[1]), 1).bit_length() - 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from paramgen.emit import avr, ctext
+from paramgen.emit import avr, ctext, typed
 from paramgen.emit.ctext import Addition
 from paramgen.emit.header import table_declarations
 from paramgen.image.index import Index, build_index
@@ -45,6 +45,7 @@ def _table(plan: Plan, stored: Mapping[str, Stored], additions: Sequence[Additio
     # The header is not included: its macros would take longer to read than all of this file.
     lines = [_NEEDS_FIXED_ADDRESSES, ctext.C_LINKAGE, *table_declarations(plan, additions)]
     for placed in plan.tensors:
+        lines += typed.definition(placed)
         lines += ctext.declarations(placed, plan, lambda _: "")
     lines.append(ctext.END_C_LINKAGE)
     if section := plan.target.section:
@@ -76,7 +77,7 @@ def _addresses(plan: Plan, index: Index) -> Iterator[str]:
     where = "PARAMGEN_TABLE_SECTION " if plan.target.section else ""
     lines = [
         f"{where}static const void *const {plan.addresses_name}[{len(index.rows)}] = {{",
-        *(f"    {row.symbol}," for row in index.rows),
+        *(f"    {ctext.address(row)}," for row in index.rows),
         f"}};\n\n{where}const paramgen_table {plan.table} = {{\n    {sizes},",
         f"    {plan.index_name}, {plan.addresses_name}, NULL, NULL, NULL, NULL, NULL, 0, 0\n}};",
     ]

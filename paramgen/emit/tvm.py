@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from paramgen.core import limits
 from paramgen.core.errors import Error, blame
 from paramgen.core.inputs import Inputs
+from paramgen.emit import ctext
 from paramgen.emit.ctext import Addition
 from paramgen.plan.model import Plan
 from paramgen.sources.source import Source
@@ -53,7 +54,7 @@ def _definitions(plan: Plan, storage_ids: Mapping[int, int]) -> Iterator[str]:
 {
     switch (paramgen_key) {"""
     for key, number in sorted(storage_ids.items()):
-        yield f"    case {key}: return {plan.tensors[number].symbol};"
+        yield f"    case {key}: return {ctext.address(plan.tensors[number])};"
     yield f"""    default: return NULL;
     }}
 }}

@@ -6,9 +6,19 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from paramgen.core.dtypes import UINT8
 from paramgen.core.errors import Error
-from paramgen.core.pack_format import ENTRY, PARTS, SIGNS, SUMMARY, join
-from paramgen.core.tensor import Tensor
+from paramgen.core.pack_format import (
+    ENTRY,
+    HOLDS_STRINGS,
+    PARTS,
+    RECORDS_LAYOUTS,
+    SIGNS,
+    STRINGS_LAYOUT,
+    SUMMARY,
+    join,
+)
+from paramgen.core.tensor import Layout, Tensor
 from paramgen.image.payloads import Stored
 from paramgen.image.perfect_hash import PerfectHash, perfect_hash
 from paramgen.plan.model import Placed, Plan
@@ -43,11 +53,11 @@ def build_index(plan: Plan) -> Index:
     words += (low | high << 16 for low, high in zip(halves[::2], halves[1::2], strict=False))
     starts, crc_places = [], []
     for number, placed in enumerate(rows):
-        tensor, is_part = placed.tensor, number >= len(names)
+        tensor, is_part = _as_indexed(placed.tensor, plan.facts.byteorder), number >= len(names)
         starts.append(len(words))
         detailed = bool(tensor.encoding or tensor.layout) and not is_part
         if detailed:
-            _add_details(words, tensor, first_parts[number], order)
+            _add_details(words, tensor, first_parts[number], order, placed.is_strings)
         words[number] = join(ENTRY, tensor.dtype.code, len(tensor.shape), detailed, len(words))
         crc_places.append(len(words) + 1)
         words += (tensor.nbytes, 0, *tensor.shape)
@@ -64,13 +74,25 @@ def build_index(plan: Plan) -> Index:
     return Index(words, rows, starts, crc_places, sizes)
 
 
+def _as_indexed(tensor: Tensor, byteorder: str) -> Tensor:
+    """The runtime sees records and strings as bytes, with a layout that says what they are."""
+    if tensor.dtype.is_number:
+        return tensor
+    name, shape = RECORDS_LAYOUTS[byteorder], (*tensor.shape, tensor.dtype.nbytes(1))
+    if tensor.dtype.kind == "string":
+        name, shape = STRINGS_LAYOUT, (tensor.nbytes,)
+    return Tensor(tensor.name, UINT8, shape, tensor.data, layout=Layout(name, tensor.shape))
+
+
 def _text(string: str, order: str) -> tuple[int, ...]:
     text = string.encode()
     count = len(text) // 4 + 1
     return struct.unpack(f"{order}{count}I", text.ljust(4 * count, b"\0"))
 
 
-def _add_details(words: list[int], tensor: Tensor, first_part: int, order: str) -> None:
+def _add_details(
+    words: list[int], tensor: Tensor, first_part: int, order: str, is_strings: bool
+) -> None:
     """The words before a record, which the runtime reads backwards."""
     layout_at = len(words) if tensor.layout else 0
     if tensor.layout:
@@ -90,4 +112,4 @@ def _add_details(words: list[int], tensor: Tensor, first_part: int, order: str) 
         tensor.dtype.bits if tensor.dtype.kind == "palette" else 0,
         len(terms) // 3,
     )
-    words += reversed([summary, first_part, layout_at, *terms])
+    words += reversed([summary | HOLDS_STRINGS * is_strings, first_part, layout_at, *terms])

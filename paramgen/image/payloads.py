@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zlib_ng.zlib_ng import crc32
 
 from paramgen.core.errors import blame
-from paramgen.core.late import arrays, hashlib
+from paramgen.core.late import arrays, hashlib, load
 from paramgen.core.stream import Chunk
 from paramgen.plan.model import Placed, Plan
 
@@ -33,7 +33,8 @@ def final_bytes(placed: Placed, plan: Plan) -> Iterator[Chunk]:
     """An array's bytes as the device holds them."""
     data = placed.tensor.data
     if plan.facts.byteorder == "big":
-        data = arrays.swapped(data, placed.tensor.dtype)
+        swapped = load("paramgen.core.records:swapped") if placed.fields else arrays.swapped
+        data = swapped(data, placed.tensor.dtype)
     with blame(placed.at):
         yield from data()
 

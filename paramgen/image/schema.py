@@ -24,7 +24,7 @@ def tensor_macros(placed: Placed, number: int) -> Iterator[str]:
 
 
 def schema(plan: Plan) -> int:
-    """Neither the values nor a blob's length are a part of it."""
+    """Neither the values nor the length of a blob or of strings are a part of it."""
     lines: list[str] = [plan.facts.byteorder, plan.target.lookup]
     for number, placed in enumerate(plan.tensors):
         tensor = placed.tensor
@@ -34,6 +34,9 @@ def schema(plan: Plan) -> int:
             ascii((tensor.name, tensor.dtype.name, placed.align, layout, tensor.axis, parts))
         )
         lines += sorted(tensor_macros(placed, number))
+        lines += (ascii((f.name, f.dtype.name, f.shape, f.offset)) for f in placed.fields)
+        if pixels := placed.work.options["pixels"]:
+            lines.append(pixels.format)
     lines += (ascii((macro.name, macro.text)) for macro in plan.macros)
     if plan.network:
         lines.append(plan.network.program.fingerprint)

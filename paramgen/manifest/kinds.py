@@ -169,6 +169,11 @@ SIZE = scalar(
     "a size in bytes, such as 4096, 0x1000 or 4 KiB", _bytes, {"type": ["integer", "string"]}
 )
 DTYPE = scalar("a dtype", dtypes.parse, {"type": "string", "examples": list(dtypes.DTYPES)})
+DTYPE_OR_STRING = scalar(
+    "a dtype",
+    lambda text: dtypes.STRING if text.lower() in ("string", "str") else dtypes.parse(text),
+    {"type": "string", "examples": [*dtypes.DTYPES, "q16.16", "string"]},
+)
 IDENTIFIER = matching("a C identifier", r"[A-Za-z_][A-Za-z0-9_]*")
 SECTION = matching(
     "a section's name, of letters, digits and . _ $ -",

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
-from paramgen.core.dtypes import DType
+from paramgen.core.dtypes import STRING, DType
 from paramgen.core.errors import Location
 from paramgen.core.tensor import Shape
+from paramgen.manifest.syntax import Node
 
 Places = Mapping[str, Location]
 ByteOrder = Literal["little", "big"]
@@ -22,6 +23,7 @@ class Pattern(NamedTuple):
 class Values(NamedTuple):
     numbers: tuple[int | float, ...]
     shape: tuple[int, ...]
+    places: tuple[Location, ...] = ()  # of each number
 
 
 class Options:
@@ -71,6 +73,9 @@ class Entry(NamedTuple):
     file: str | None = None
     files: tuple[str, ...] = ()  # globs, each of whose matches is an entry with `file`
     values: Values | None = None
+    written: Node | None = None  # the `values` of records or strings, which are not only numbers
+    fields: tuple[tuple[str, Options], ...] = ()  # of records: each one's name and options
+    where: tuple[tuple[str, str], ...] = ()  # the text in each of these columns picks one record
     formula: str | None = None
     operands: tuple[tuple[str, str], ...] = ()  # `with`: each word of the formula, and its tensor
     format: str | None = None
@@ -80,6 +85,10 @@ class Entry(NamedTuple):
     rename: tuple[tuple[Pattern, str], ...] = ()
     reading: Reading = Reading()
     kernels: str | None = None
+
+    @property
+    def holds_strings(self) -> bool:
+        return bool(self.options["dtype"] == STRING)
 
 
 class Override(NamedTuple):

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from paramgen.core import limits
 from paramgen.core.errors import Error, Location
 from paramgen.core.inputs import stem
-from paramgen.core.numbers import parse_number
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import (
     IDENTIFIER,
@@ -35,11 +34,10 @@ from paramgen.manifest.model import (
     Override,
     Pattern,
     Target,
-    Values,
 )
 from paramgen.manifest.model_file import MODEL
 from paramgen.manifest.reading import BYTEORDER, PATH, READING, take_reading
-from paramgen.manifest.syntax import Node
+from paramgen.manifest.values import VALUES, fields_kind, settle_values
 
 Given = dict[str, Any]
 At = dict[str, Location]
@@ -58,7 +56,9 @@ def manifest_kind(vocabulary: Vocabulary) -> Kind:
     entry: Fields = {
         "file": (PATH, "a weights file, relative to the manifest"),
         "files": (many(PATH), "a glob or a list of globs, for a tensor from each file"),
-        "values": (_VALUES, "the numbers themselves"),
+        "values": (VALUES, "the numbers, strings or records themselves"),
+        "fields": (fields_kind(options), "each member of a record, with its dtype"),
+        "where": (table(TEXT, TEXT), "picks the one record that has this text in these columns"),
         "formula": (TEXT, "arithmetic over the indices i, j and k"),
         "with": (table(IDENTIFIER, TEXT), "the tensors that a formula uses, by its words for them"),
         "format": (vocabulary.format, "the file's format; default: by its suffix"),
@@ -90,25 +90,6 @@ def manifest_kind(vocabulary: Vocabulary) -> Kind:
     return kind._replace(schema={**kind.schema, "anyOf": needs_one})
 
 
-def _values(node: Node, key: str) -> Values:
-    if isinstance(node.value, list):
-        rows = [_values(item, key) for item in node.value]
-        for item, row in zip(node.value, rows, strict=True):
-            if row.shape != rows[0].shape:
-                raise Error(
-                    f"this item has shape {list(row.shape)}, but the first has "
-                    f"{list(rows[0].shape)}; make them equal",
-                    item.at,
-                )
-        numbers = tuple(number for row in rows for number in row.numbers)
-        return Values(numbers, (len(rows), *(rows[0].shape if rows else ())))
-    text = node.value if isinstance(node.value, str) else ""
-    number = {"true": 1, "false": 0}.get(text.lower(), parse_number(text))
-    if number is None:
-        raise kinds.expected("numbers, with commas between them", node, key)
-    return Values((number,), ())
-
-
 def _words(text: str, _: Location) -> tuple[str, ...]:
     """Split as a shell does, but leave the backslashes of Windows paths alone."""
     lexer = shlex.shlex(text, posix=True)
@@ -126,8 +107,8 @@ def _take_options(fields: Fields, values: Given, at: At) -> Options:
 
 
 def _entry(option_fields: Fields, values: Given, at: At) -> Entry:
-    source, *others = [key for key in _SOURCES if key in values] or [None]
-    if source is None or others:
+    source, *others = [key for key in _SOURCES if key in values] or [""]
+    if not source or others:
         raise Error("an entry needs exactly one of `file`, `files`, `values` and `formula`")
     if source in ("values", "formula"):
         if "name" not in values:
@@ -146,6 +127,7 @@ def _entry(option_fields: Fields, values: Given, at: At) -> Entry:
     if "name" in values and "rename" in values:
         raise Error("`name` and `rename` both name this entry's tensor; remove one", at["rename"])
     options = _take_options(option_fields, values, at)
+    settle_values(values, options, at)
     reading = take_reading(values, options)
     return Entry(at, options, reading=reading, **values)
 
@@ -215,7 +197,6 @@ _SELECTION: Fields = {
     "select": (many(_PATTERN), "a glob or a list of globs on the tensors' names"),
     "exclude": (many(_PATTERN), "globs for the tensors to leave out"),
 }
-_VALUES = Kind(_values, {"type": ["array", "number", "string"]})
 _EXTENT: Fields = {
     "size": (SIZE, "the most bytes allowed"),
     "origin": (kinds.integer(0, 2**64 - 1), "the address at which the region starts"),

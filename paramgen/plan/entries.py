@@ -21,12 +21,12 @@ from paramgen.core.items import (
     hints_of,
     named,
     tensor_of,
+    with_places,
 )
 from paramgen.core.late import load
 from paramgen.core.numbers import from_numbers
 from paramgen.core.tensor import Tensor
 from paramgen.manifest.model import Entry, Manifest, Options, Reading
-from paramgen.manifest.reading import READING
 from paramgen.plan.overrides import Overrides
 from paramgen.plan.patterns import Matcher, Renamer
 from paramgen.plan.selection import Catalogue
@@ -85,6 +85,10 @@ def _read(
     entry: Entry, overrides: Overrides, inputs: Inputs, files: dict[object, Contents]
 ) -> _Read:
     source = Source.find(entry.file, inputs)._replace(reading=entry.reading) if entry.file else None
+    if entry.fields:
+        return _Read(entry, load("paramgen.plan.records:read")(entry, source))
+    if entry.holds_strings:
+        return _Read(entry, load("paramgen.sources.strings:read")(entry, source))
     format = _format(entry, source) if source else ""
 
     def read() -> Contents:
@@ -94,7 +98,9 @@ def _read(
             return Contents([Tensor(entry.name, UINT8, (0,), stream.held(b""))])
         if source is None:
             assert entry.values and entry.name
-            return Contents([from_numbers(entry.name, entry.values.numbers, entry.values.shape)])
+            numbers, shape, places = entry.values
+            item = from_numbers(entry.name, numbers, shape)
+            return Contents([with_places(item, lambda index: str(places[index]))])
         heeded = sources.FORMATS[format].keys.split()
         reading = Reading(**{key: getattr(entry.reading, key) for key in heeded})
         key = source.name, format, reading
@@ -124,14 +130,15 @@ def _read(
 def _format(entry: Entry, source: Source) -> str:
     """The format of an entry's file, whose reader must heed each of the entry's keys for one."""
     format = sources.format_of(source, entry.format or ("raw" if entry.reading.stored_as else None))
-    for key in READING:
-        if key in entry.at and key not in sources.FORMATS[format].keys.split():
-            raise Error(
-                f"`{key}` does not apply to {source.name}, which is read as {format}; "
-                "remove it, or set `format`",
-                entry.at[key],
-            )
+    sources.check_heeded(entry, sources.FORMATS[format].keys, format)
     return format
+
+
+def _role(item: Item) -> Role:
+    if isinstance(item, Blob):
+        return Role.BLOB
+    roles = {"record": Role.RECORDS, "string": Role.STRINGS}
+    return roles.get(tensor_of(item).dtype.kind, Role.TENSOR)
 
 
 def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
@@ -168,8 +175,7 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
                 "leave it out with `exclude`",
                 at,
             )
-        role = Role.BLOB if isinstance(item, Blob) else Role.TENSOR
-        role, options = Role.KERNEL_CONSTANT if entry.kernels else role, entry.options
+        role, options = Role.KERNEL_CONSTANT if entry.kernels else _role(item), entry.options
         tensor, hints = tensor_of(item), hints_of(item)
         gathered.selected.append(
             Work(tensor, role, origin, at, options, options, read.settled, hints, entry=entry)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from paramgen.core.dtypes import Field
 from paramgen.core.errors import Location
 from paramgen.core.inputs import Inputs
 from paramgen.core.items import Macro
@@ -32,6 +33,33 @@ class Placed(NamedTuple):
     @property
     def is_blob(self) -> bool:
         return self.work.role is Role.BLOB and self.tensor is self.work.tensor
+
+    @property
+    def is_strings(self) -> bool:
+        """If so, the shape counts strings, and core/strings.py describes the bytes."""
+        return self.tensor.dtype.kind == "string"
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """Those of a record or of a list of records; otherwise none."""
+        return self.tensor.dtype.fields
+
+    @property
+    def has_axes(self) -> bool:
+        """Whether C sees it as an array of rows, rather than as a flat one."""
+        is_own = self.tensor is self.work.tensor
+        return is_own and bool(self.work.options["axes"]) and len(self.tensor.shape) > 1
+
+    @property
+    def is_one_record(self) -> bool:
+        return bool(self.fields) and not self.tensor.shape
+
+    @property
+    def c_type(self) -> str:
+        """The type of the array's items: of its records, its rows or its elements."""
+        if self.fields or self.has_axes:
+            return f"{self.symbol}_{'t' if self.fields else 'row_t'}"
+        return self.tensor.dtype.c_type
 
     @property
     def origin(self) -> str:

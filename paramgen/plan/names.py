@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from paramgen.core.tensor import Tensor
+from paramgen.plan.model import Placed
 
 # Words that a `symbol` cannot be: C's and C++'s own, and what the runtime's header brings in.
 RESERVED = re.compile(
@@ -34,7 +35,8 @@ def size_macros(symbol: str, tensor: Tensor, is_blob: bool) -> Iterator[tuple[st
     upper = symbol.upper()
     if not is_blob:
         yield f"{upper}_COUNT", tensor.count
-        yield f"{upper}_NBYTES", tensor.nbytes
+        if tensor.dtype.kind != "string":
+            yield f"{upper}_NBYTES", tensor.nbytes
         yield f"{upper}_NDIM", len(tensor.shape)
         for axis, size in enumerate(tensor.shape):
             yield f"{upper}_DIM{axis}", size
@@ -42,13 +44,36 @@ def size_macros(symbol: str, tensor: Tensor, is_blob: bool) -> Iterator[tuple[st
         yield f"{upper}_PALETTE_BITS", tensor.dtype.bits
 
 
+def format_macros(placed: Placed) -> Iterator[tuple[str, int]]:
+    """The macros that spell out a dtype or a layout. A pack's schema covers those already."""
+    upper, tensor = placed.symbol.upper(), placed.tensor
+    dtypes = {f"{upper}_{field.name.upper()}": field.dtype for field in placed.fields}
+    for name, dtype in (dtypes or {upper: tensor.parts.get("palette", tensor).dtype}).items():
+        if dtype.kind == "fixed":
+            yield f"{name}_FRACTION_BITS", dtype.fraction
+    if placed.work.options["pixels"] and tensor.layout and tensor.layout.name.startswith("mono"):
+        yield f"{upper}_HEIGHT", tensor.layout.logical_shape[-2]
+        yield f"{upper}_WIDTH", tensor.layout.logical_shape[-1]
+
+
 def claimed(symbol: str, tensor: Tensor, is_blob: bool, companions: Iterable[str]) -> Iterator[str]:
-    """Every C name that a tensor takes, given its companions' symbols."""
+    """The C names that every tensor takes, given its companions' symbols."""
     yield symbol
     yield f"{symbol.upper()}_ID"
     yield from (name for name, _ in size_macros(symbol, tensor, is_blob))
     for companion in companions:
         yield from (companion, f"{companion.upper()}_COUNT")
+
+
+def all_claimed(placed: Placed) -> Iterator[str]:
+    """Those, and the names of the macros, types and functions that only some tensors have."""
+    symbol, companions = placed.symbol, (each.symbol for each in placed.companions.values())
+    yield from claimed(symbol, placed.tensor, placed.is_blob, companions)
+    yield from (name for name, _ in format_macros(placed))
+    if placed.fields or placed.has_axes:
+        yield from (placed.c_type, f"{symbol}_from", f"{placed.c_type}_layout")
+    if placed.is_strings:
+        yield f"{symbol}_at"
 
 
 def table_names(prefix: str) -> list[str]:

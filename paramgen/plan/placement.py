@@ -9,6 +9,7 @@ from paramgen.core import limits, stream
 from paramgen.core.c_names import c_name
 from paramgen.core.dtypes import INT32, UINT32
 from paramgen.core.errors import Error, Location
+from paramgen.core.pack_format import RECORDS_LAYOUTS
 from paramgen.core.tensor import Tensor
 from paramgen.plan import names
 from paramgen.plan.model import Placed
@@ -65,7 +66,7 @@ def _place(
     if problem := _problem(tensor, symbol, section, facts):
         raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
     platform = facts.platform
-    needed = min(tensor.dtype.word, platform.most_needed_align)
+    needed = min(tensor.dtype.align, platform.most_needed_align)
     if item.role is Role.MODEL_CONSTANT:
         needed = max(needed, 4)  # The kernels load whole words of weights.
     align = max(options["align"] or platform.default_align, needed)
@@ -81,9 +82,9 @@ def _place(
         # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
         word = min(max(4, array.dtype.word), platform.most_needed_align)
         companions[suffix] = Placed(array, name, word, default_section, keep, item, {})
-    taken = names.claimed(symbol, tensor, is_blob, (each.symbol for each in companions.values()))
-    claims.take(taken, f"tensor {tensor.name!r}", item.at)
-    return Placed(tensor, symbol, align, section, keep, item, companions)
+    placed = Placed(tensor, symbol, align, section, keep, item, companions)
+    claims.take(names.all_claimed(placed), f"tensor {tensor.name!r}", item.at)
+    return placed
 
 
 def _companion(tensor: Tensor, suffix: Any) -> Tensor:
@@ -116,6 +117,18 @@ def _problem(tensor: Tensor, symbol: str, section: str | None, facts: Facts) -> 
         return (
             f"is {tensor.dtype}, but `double` has {8 * facts.double_bytes} bits on this target; "
             f"give it `dtype: {tensor.dtype.kind}{tensor.dtype.bits // 2}`"
+        )
+    for field in tensor.dtype.fields:
+        if field.dtype.mantissa == 52 and facts.double_bytes != 8:
+            return (
+                f"has the float64 field {field.name!r}, but `double` has "
+                f"{8 * facts.double_bytes} bits on this target; make it float32"
+            )
+    layout = tensor.layout.name if tensor.layout else None
+    if layout in RECORDS_LAYOUTS.values() and layout != RECORDS_LAYOUTS[facts.byteorder]:
+        return (
+            "holds records in the other byte order, and their pack does not say where their "
+            "fields are; take them from their own source"
         )
     if section and f"{section}.".startswith(tuple(f"{name}." for name in _RAM_SECTIONS)):
         return f"asks for {section}, which is RAM; name a section of your own"

@@ -6,17 +6,20 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from paramgen.core import limits
+from paramgen.core.dtypes import STRING
 from paramgen.core.errors import Error
 from paramgen.core.late import load
 from paramgen.manifest.model import Options
+from paramgen.manifest.values import FIELD_KEYS
 from paramgen.plan.entries import Gathered
 from paramgen.plan.overrides import Overrides
 from paramgen.transforms.steps import STEPS, Step
+from paramgen.transforms.value_steps import with_fixed_point_scale
 from paramgen.transforms.work import Role, Scope, Work
 
 _KEYS = [step.key for step in STEPS]
 _AFTER_NAMING = _KEYS.index("split") + 1  # no later step makes a tensor that overrides can select
-_FOR_TENSORS_ONLY = {step.key for step in STEPS if step.accepts != Role.ANY}
+_FOR_TENSORS_ONLY = {step.key for step in STEPS if step.accepts not in (Role.ANY, Role.BLOB)}
 
 
 def transform(gathered: Gathered, overrides: Overrides) -> list[Work]:
@@ -34,7 +37,7 @@ def transform(gathered: Gathered, overrides: Overrides) -> list[Work]:
         _check_typed(work)
     for step in STEPS[_AFTER_NAMING:]:
         works = _apply(step, Scope(works, gathered.left_out, resolve))
-    return list(works.values())
+    return [with_fixed_point_scale(work) for work in works.values()]
 
 
 def _by_name(works: Sequence[Work]) -> dict[str, Work]:
@@ -58,14 +61,15 @@ def _by_name(works: Sequence[Work]) -> dict[str, Work]:
 
 
 def _with_options(sources: Mapping[str, Work], overrides: Overrides) -> Iterable[Work]:
-    """A broad override places a blob, but only one that selects blobs alone may change it."""
+    """A broad override only places blobs, records and strings. One that selects no numbers may
+    change them."""
     selecting = {name: overrides.selecting([name], sources) for name in sources}
     broad = overrides.for_everything().union(
-        *(selecting[name] for name, work in sources.items() if work.role is not Role.BLOB)
+        *(selecting[name] for name, work in sources.items() if work.role not in Role.NOT_NUMBERS)
     )
     for name, work in sources.items():
         options = overrides.options(work.entry_options, selecting[name])
-        if work.role is Role.BLOB:
+        if work.role in Role.NOT_NUMBERS:
             changes = overrides.options(work.entry_options, selecting[name] - broad)
             options = changes | options.without(_FOR_TENSORS_ONLY)
         yield work if options is work.options else work._replace(options=options)
@@ -103,12 +107,23 @@ def _asks(work: Work, step: Step) -> bool:
         return True
     if step.key == "dtype" and value == work.tensor.dtype:
         return False
-    if step.apply is None and work.role is not Role.BLOB:
+    if step.apply is None and work.role not in Role.NOT_NUMBERS:
         return False  # a broad override's `rounding` is for the tensors that it converts
     if work.role is Role.BLOB:
         problem = (
             f"`{step.key}` does not apply to {work.name!r}, a blob of bytes with no type or fixed "
             "length; remove it, or give the file's entry `stored_as: uint8` to make it a tensor"
+        )
+    elif work.role in Role.NOT_NUMBERS:
+        advice = ", or put it on a field" * (work.role is Role.RECORDS and step.key in FIELD_KEYS)
+        problem = (
+            f"`{step.key}` does not apply to {work.name!r}, which holds {work.tensor.dtype}s; "
+            f"remove it{advice}"
+        )
+    elif work.role is Role.TENSOR:
+        problem = (
+            f"`{step.key}` is for a blob, but {work.name!r} has typed elements; remove it, or give "
+            "the entry `format: raw` and no `dtype` or `shape`"
         )
     else:
         maker = "model" if work.role is Role.MODEL_CONSTANT else "kernels"
@@ -131,6 +146,11 @@ def _check_pieces(wholes: Sequence[Work], pieces: Mapping[str, Collection[Work]]
 
 
 def _check_typed(work: Work) -> None:
+    if work.options["dtype"] == STRING and work.role is not Role.STRINGS:
+        raise Error(
+            f"{work.name!r} was not read as strings; put `dtype: string` on its entry",
+            work.options.at["dtype"],
+        )
     quantizes = work.options["quantize"] and work.role is Role.TENSOR
     if work.options["dtype"] is None and (work.hints.untyped or quantizes):
         why = "`quantize` needs a type to store" if quantizes else "text has no type"

@@ -25,6 +25,7 @@ enum { BACK_SUMMARY = 1, BACK_FIRST_PART, BACK_LAYOUT, BACK_TERMS };
 #define SUMMARY_ENCODED(summary) ((summary) >> 7 & 1u)
 #define SUMMARY_AXIS(summary) ((int8_t)((int)((summary) >> 8 & 15u) - 1))
 #define SUMMARY_INDEX_BITS(summary) ((unsigned)((summary) >> 12 & 7u))
+#define SUMMARY_STRINGS(summary) (((summary) >> 15u) & 1u)
 #define SUMMARY_TERMS(summary) ((unsigned)((summary) >> 16 & 15u))
 
 #define HASH_SPREAD UINT32_C(0x9E3779B2)
@@ -315,6 +316,102 @@ static int read_tensor(void *tensor, uint32_t offset, void *dst, size_t nbytes)
 PARAMGEN_CODE(paramgen_check) paramgen_status paramgen_check(const paramgen_tensor *tensor)
 {
     return check_range(read_tensor, &tensor, 0, tensor->nbytes, tensor->crc32);
+}
+
+/* ---- Strings -------------------------------------------------------------------------------- */
+
+/* Reads the offset of a string. The first one's is also the size of all the offsets. */
+PARAMGEN_CODE(paramgen_string_offset) OUT_OF_LINE
+static uint32_t string_offset(cursor *c, const paramgen_tensor *tensor, uint32_t index)
+{
+    uint8_t bytes[4];
+    uint32_t offset = 0u;
+    if (c->status == PARAMGEN_OK) {
+        const paramgen_status status = paramgen_read(tensor, 4u * index, bytes, sizeof bytes);
+        if (status == PARAMGEN_OK) {
+            offset = (uint32_t)bytes[0] | ((uint32_t)bytes[1] << 8u) | ((uint32_t)bytes[2] << 16u) |
+                     ((uint32_t)bytes[3] << 24u);
+        } else {
+            c->status = (status == PARAMGEN_OUT_OF_RANGE) ? PARAMGEN_DAMAGED : status;
+        }
+    }
+    return offset;
+}
+
+PARAMGEN_CODE(paramgen_count_strings)
+static uint32_t count_strings(cursor *c, const paramgen_tensor *tensor)
+{
+    const uint32_t summary = detail(start(c, tensor->table_), tensor->entry_, BACK_SUMMARY);
+    if ((c->status == PARAMGEN_OK) && (SUMMARY_STRINGS(summary) == 0u)) {
+        c->status = PARAMGEN_UNSUPPORTED;
+    }
+    return string_offset(c, tensor, 0u) >> 2u;
+}
+
+/* Where a string lies in its tensor, without its NUL. */
+typedef struct { uint32_t offset, length; } string_span;
+
+PARAMGEN_CODE(paramgen_find_string)
+static paramgen_status find_string(const paramgen_tensor *tensor, uint32_t index, string_span *out)
+{
+    cursor c;
+    const uint32_t count = count_strings(&c, tensor);
+    uint32_t end = tensor->nbytes;
+
+    if ((c.status == PARAMGEN_OK) && (index >= count)) {
+        c.status = PARAMGEN_OUT_OF_RANGE;
+    }
+    out->offset = string_offset(&c, tensor, index);
+    if ((index + 1u) < count) {
+        end = string_offset(&c, tensor, index + 1u);
+    }
+    if ((c.status == PARAMGEN_OK) && ((out->offset >= end) || (end > tensor->nbytes))) {
+        c.status = PARAMGEN_DAMAGED;
+    }
+    out->length = end - out->offset - 1u;
+    return c.status;
+}
+
+PARAMGEN_CODE(paramgen_string_count) uint32_t paramgen_string_count(const paramgen_tensor *tensor)
+{
+    cursor c;
+    return count_strings(&c, tensor);
+}
+
+PARAMGEN_CODE(paramgen_string)
+const char *paramgen_string(const paramgen_tensor *tensor, uint32_t index)
+{
+    const char *const text = (const char *)tensor->data;
+    const char *found = NULL;
+    string_span span;
+
+    if (text != NULL) {
+        /* The caller reads as far as a NUL, so a pack that lacks it must not be trusted. */
+        if (find_string(tensor, index, &span) == PARAMGEN_OK) {
+            if (LOAD_BYTE(&text[span.offset + span.length]) == 0u) {
+                found = &text[span.offset];
+            }
+        }
+    }
+    return found;
+}
+
+PARAMGEN_CODE(paramgen_read_string)
+paramgen_status paramgen_read_string(const paramgen_tensor *tensor, uint32_t index, char *dst,
+                                     size_t size)
+{
+    string_span span;
+    paramgen_status status = find_string(tensor, index, &span);
+    size_t length = 0u;
+
+    if ((status == PARAMGEN_OK) && (size != 0u)) {
+        length = (span.length < size) ? (size_t)span.length : (size - 1u);
+        status = paramgen_read(tensor, span.offset, dst, length);
+    }
+    if (size != 0u) {
+        dst[(status == PARAMGEN_OK) ? length : 0u] = '\0';
+    }
+    return ((status == PARAMGEN_OK) && (span.length >= size)) ? PARAMGEN_TRUNCATED : status;
 }
 
 /* ---- Types and shapes ----------------------------------------------------------------------- */

@@ -94,7 +94,7 @@ enum {
     PARAMGEN_WRONG_VERSION,    /* the pack's format is newer than this runtime */
     PARAMGEN_WRONG_SCHEMA,     /* the pack's tensors are not those this firmware was built for */
     PARAMGEN_MISALIGNED,       /* the pack's address is less aligned than its tensors */
-    PARAMGEN_TRUNCATED,        /* the pack is longer than `nbytes` */
+    PARAMGEN_TRUNCATED,        /* the pack is longer than `nbytes`, or a string than `size` */
     PARAMGEN_INCOMPLETE        /* the pack's end was never written */
 };
 
@@ -223,6 +223,23 @@ void paramgen_copy_(void *dst, const unsigned char *address, size_t nbytes);
 #endif
 #define PARAMGEN_READ_SYMBOL(symbol, offset, dst, nbytes) \
     paramgen_copy_(dst, PARAMGEN_ADDRESS(symbol) + (offset), nbytes)
+
+/* ---- Strings -------------------------------------------------------------------------------- */
+
+/* The number of strings in a tensor of `dtype: string`; 0 for any other, or after a failure. */
+uint32_t paramgen_string_count(const paramgen_tensor *tensor);
+
+/* The string with this index, as UTF-8 with a NUL. It is NULL past the end, for a tensor that does
+ * not hold strings, and where memory is not mapped. */
+const char *paramgen_string(const paramgen_tensor *tensor, uint32_t index);
+
+/* Copies that string to `dst`, from any kind of memory. It writes at most `size` bytes, and ends
+ * them with a NUL even after a failure.
+ *   PARAMGEN_OUT_OF_RANGE  the index is past the end
+ *   PARAMGEN_TRUNCATED     the string does not fit, and `dst` has its first `size` - 1 bytes
+ *   PARAMGEN_UNSUPPORTED   the tensor does not hold strings */
+paramgen_status paramgen_read_string(const paramgen_tensor *tensor, uint32_t index, char *dst,
+                                     size_t size);
 
 /* ---- Typed access --------------------------------------------------------------------------- */
 
@@ -419,6 +436,34 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #else
 #define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)
 #define PARAMGEN_VALUE(type, symbol) extern const struct paramgen_use_PARAMGEN_READ_SYMBOL symbol
+#endif
+
+/* What qualifies a pointer to such a symbol. It is left undefined where there can be none. */
+#ifndef __AVR__
+#define PARAMGEN_SPACE
+#elif defined(__FLASH) && !defined(__cplusplus) && !defined(__STRICT_ANSI__)
+#ifdef __AVR_HAVE_ELPM__
+#define PARAMGEN_SPACE __memx
+#else
+#define PARAMGEN_SPACE __flash
+#endif
+#endif
+
+#ifdef PARAMGEN_SPACE
+/* A tensor of strings starts with each one's offset, as four bytes with the lowest first. */
+static inline const PARAMGEN_SPACE char *paramgen_string_at_(const PARAMGEN_SPACE uint8_t *strings,
+                                                             size_t number)
+{
+#if defined(__XTENSA__) || defined(PARAMGEN_WORD_LOADS)
+    uint8_t bytes[4];
+    paramgen_copy_(bytes, &strings[4u * number], 4u);
+#else
+    const PARAMGEN_SPACE uint8_t *bytes = &strings[4u * number];
+#endif
+    return (const PARAMGEN_SPACE char *)&strings[(uint32_t)bytes[0] | ((uint32_t)bytes[1] << 8u) |
+                                                 ((uint32_t)bytes[2] << 16u) |
+                                                 ((uint32_t)bytes[3] << 24u)];
+}
 #endif
 
 /* Sections of their own for one function, one array, and one small array that AVR keeps below

@@ -13,6 +13,8 @@ from paramgen.core import limits
 from paramgen.core.errors import Error, blame, nearest
 from paramgen.core.items import Item, Refused, named
 from paramgen.core.late import load
+from paramgen.manifest.model import Entry
+from paramgen.manifest.reading import READING
 from paramgen.sources import detection
 from paramgen.sources.detection import C_ARRAY, NUMBERS, Foreign, has_suffix, starts_like
 from paramgen.sources.source import Source
@@ -137,7 +139,7 @@ def read(source: Source, format: str | None = None) -> list[Item]:
     with parsing(source, format):
         tensors: list[Item] = reader(source)
         check_count(len(tensors))
-    return _distinct(tensors, source.stem)
+    return distinct(tensors, source.stem)
 
 
 @contextmanager
@@ -173,6 +175,17 @@ def _shows_damage(error: Exception) -> bool:
     return not is_ours or isinstance(error, _MISFITS)
 
 
+def check_heeded(entry: Entry, keys: str, read_as: str) -> None:
+    """Refuse an entry's keys for reading a file, other than these, which have spaces between."""
+    for key in READING:
+        if key in entry.at and key not in keys.split():
+            raise Error(
+                f"`{key}` does not apply to {entry.file}, which is read as {read_as}; "
+                "remove it, or set `format`",
+                entry.at[key],
+            )
+
+
 def check_count(count: int) -> None:
     if count > limits.TENSORS:
         raise Error(f"it holds {count:,} tensors, and the limit is {limits.TENSORS:,}; split it")
@@ -193,7 +206,7 @@ def touch_side_files(source: Source, format: str | None = None) -> None:
         read(source, format)
 
 
-def _distinct(tensors: list[Item], stem: str) -> list[Item]:
+def distinct(tensors: list[Item], stem: str) -> list[Item]:
     """Name unnamed tensors by their place, and number the later ones that share a name."""
     taken = {tensor.name for tensor in tensors}
     if len(taken) == len(tensors) and "" not in taken:

@@ -18,6 +18,7 @@ from paramgen.manifest.model import Options
 from paramgen.transforms import channels, floats
 from paramgen.transforms.rounding import (
     Fitted,
+    ends_at_one,
     fit_floats,
     fit_integers,
     round_in_place,
@@ -64,12 +65,15 @@ def clip_counter(
 
 def real_values(tensor: Tensor) -> Tensor:
     """What the stored elements stand for, with no parts, in a dtype that numpy computes with."""
+    if not tensor.dtype.is_number:
+        raise Error(f"{tensor.name!r} holds {tensor.dtype}s, but plain numbers are needed here")
     if tensor.decoded is not None:
         return replace(real_values(tensor.decoded), name=tensor.name)
     if tensor.dtype.kind == "palette":
         palette = tensor.parts["palette"].dtype
         tensor = replace(tensor, dtype=palette, data=_looked_up(tensor))
-    dtype, data = _dequantized(tensor) if "scale" in tensor.parts else _widened(tensor)
+    is_quantized = "scale" in tensor.parts and not tensor.dtype.needs_scale
+    dtype, data = _dequantized(tensor) if is_quantized else _widened(tensor)
     return Tensor(tensor.name, dtype, tensor.shape, data, layout=tensor.layout)
 
 
@@ -118,7 +122,7 @@ def _widened(tensor: Tensor) -> tuple[DType, Data]:
     work: Callable[[int, Array], Array]
     if dtype.kind == "fixed":
         wide = DTYPES[np.dtype(working_type(dtype)).name]
-        unit = 2.0 ** (1 - dtype.bits)
+        unit = 2.0**-dtype.fraction
         work = lambda _, block: np.multiply(block, unit, dtype=wide.numpy)  # noqa: E731
     elif dtype.name == "complex32":
         wide = DTYPES["complex64"]
@@ -158,21 +162,29 @@ def _to_complex(dtype: DType, options: Options, shape: Shape, start: int, values
 
 def _to_integer(dtype: DType, options: Options, shape: Shape, start: int, values: Array) -> Fitted:
     inexact = None
-    if dtype.kind != "fixed" and values.dtype.kind != "f":
+    # A float64 would round a wide integer, so one that becomes 64-bit fixed point is shifted.
+    is_exact = values.dtype.kind != "f" and (dtype.kind != "fixed" or dtype.bits == 64)
+    if is_exact:
         whole = values
     else:
         precision = np.result_type(values.dtype, working_type(dtype))
         if dtype.kind == "fixed":
-            whole = np.multiply(values, 2.0 ** (dtype.bits - 1), dtype=precision)
+            whole = np.multiply(values, 2.0**dtype.fraction, dtype=precision)
             round_in_place(whole, options["rounding"], dtype)
         elif options["rounding"]:
             whole = round_in_place(values.astype(precision), options["rounding"], dtype)
         else:
             whole = np.rint(values, dtype=precision)
             inexact = whole != values
-    stored, outside = fit_integers(whole, values, dtype, dtype.range)
+    shift = dtype.fraction if is_exact else 0
+    low, high = dtype.range
+    stored, outside = fit_integers(whole, values, dtype, (-(-low >> shift), high >> shift))
+    if shift:
+        stored <<= shift
+        if outside is not None:
+            stored[outside] = np.array([low, high], stored.dtype)[(values[outside] > 0).astype(int)]
     if outside is not None:
-        if dtype.kind == "fixed":
+        if ends_at_one(dtype):
             outside &= ~((values > 0) & (values <= 1))
         inexact = np.isnan(values) if inexact is None else inexact
     _check(outside, values, dtype, options, shape, start, inexact)

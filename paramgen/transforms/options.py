@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, Location
-from paramgen.core.numbers import parse_number
+from paramgen.core.numbers import Number, parse_number
 from paramgen.manifest import kinds
 from paramgen.manifest.kinds import SIZE, TEXT, either, integer, many, record, then
 from paramgen.manifest.syntax import Node
@@ -26,6 +27,12 @@ class Quantize(NamedTuple):
     bias_of: str | None = None
     input_scale: Scale | None = None  # always set with `bias_of`
     output_scale: Scale | None = None
+    shift: bool = False  # whether `pow2` also stores the power of two that each scale is
+
+
+class Pixels(NamedTuple):
+    format: str
+    background: tuple[int, ...] | None = None  # red, green and blue
 
 
 class Palettize(NamedTuple):
@@ -83,7 +90,7 @@ def _quantize(values: dict[str, Any], at: dict[str, Location]) -> Quantize:
     allowed = {
         "bias_of": ("input_scale", "output_scale"),
         "scale": ("zero_point", "axis"),
-        "scheme": ("axis",),
+        "scheme": ("axis", "shift"),
     }
     way = next((key for key in allowed if key in values), None)
     if way is None:
@@ -93,7 +100,21 @@ def _quantize(values: dict[str, Any], at: dict[str, Location]) -> Quantize:
             raise Error(f"`{key}` does not go with `{way}`; remove one", at[key])
     if way == "bias_of" and "input_scale" not in values:
         raise Error("`bias_of` needs `input_scale`, the scale of the layer's input")
+    if "shift" in values and values["scheme"] != "pow2":
+        raise Error("`shift` needs `scheme: pow2`; change the scheme, or remove it", at["shift"])
     return Quantize(**values)
+
+
+def _range(ends: tuple[Number, ...], _: Location) -> tuple[Number, ...]:
+    if len(ends) != 2 or not ends[0] <= ends[1]:
+        raise Error(f"`range` takes [least, greatest], such as [0, inf], but found {list(ends)}")
+    return ends
+
+
+def _colour(text: str) -> tuple[int, ...] | None:
+    digits = {"black": "000000", "white": "ffffff"}.get(text.lower(), text.lower())
+    match = re.fullmatch(r"(?:#|0x)?([0-9a-f]{6})", digits)
+    return tuple(bytes.fromhex(match[1])) if match else None
 
 
 def _pieces(pieces: tuple[tuple[str, int | None], ...], _: Location) -> object:
@@ -122,6 +143,7 @@ _QUANTIZE = record(
         "bias_of": (TEXT, "the name of the layer's quantised weights"),
         "input_scale": (_SCALE, "the scale of the layer's input"),
         "output_scale": (_SCALE, "the scale of the layer's output, for multipliers and shifts"),
+        "shift": (kinds.BOOLEAN, "with pow2, also store the power of two that each scale is"),
     },
     _quantize,
 )
@@ -169,5 +191,22 @@ KERNEL_SUMS = record(
     {"input_zero_point": (integer(-128, 127), "the zero point of the layer's input")},
     lambda values, _: values["input_zero_point"],
     ("input_zero_point",),
+)
+RANGE = then(many(kinds.scalar("numbers", parse_number, {"type": ["number", "string"]})), _range)
+_PIXEL_FORMAT = kinds.choice(
+    "rgb565", "rgb565_swapped", "rgb888", "argb8888", "gray8", "mono", "mono_pages"
+)
+_COLOUR = kinds.scalar("white, black or a colour such as 0xff8000", _colour, kinds.ANY_SCALAR)
+PIXELS = either(
+    kinds.is_mapping,
+    record(
+        {
+            "format": (_PIXEL_FORMAT, "how the display takes its pixels"),
+            "background": (_COLOUR, "what shows through a transparent image; default black"),
+        },
+        _plain(Pixels),
+        ("format",),
+    ),
+    then(_PIXEL_FORMAT, lambda format, _: Pixels(format)),
 )
 ALIGN = then(SIZE, _align)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from math import lcm, prod
@@ -79,10 +79,12 @@ def quantize(
     if how.scheme:
         check_scheme(how.scheme, dtype)
         chosen = _Chosen(job, how.scheme, partial(_least_scales, job, biases, find))
-        parts: Mapping[Part, Tensor] = {
+        parts: dict[Part, Tensor] = {
             "scale": _part(job, FLOAT32, lambda: chosen.scales().scale),
             "zero_point": _part(job, INT32, lambda: chosen.scales().zero_point),
         }
+        if how.shift:
+            parts["shift"] = _part(job, INT32, lambda: np.frexp(chosen.scales().scale)[1] - 1)
         data: Data = chosen.data
         counter = None
     else:

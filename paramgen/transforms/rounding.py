@@ -77,7 +77,16 @@ def fit_floats(values: Array, dtype: DType) -> Fitted:
 def show_range(dtype: DType) -> str:
     if dtype.kind == "float":
         return f"{-floats.largest(dtype):g} to {floats.largest(dtype):g}"
-    return "-1 to 1" if dtype.kind == "fixed" else "{} to {}".format(*dtype.range)
+    low, high = dtype.range
+    if dtype.kind != "fixed":
+        return f"{low} to {high}"
+    steps = 1 << dtype.fraction
+    return f"{low / steps:.12g} to {1 if ends_at_one(dtype) else high / steps:.12g}"
+
+
+def ends_at_one(dtype: DType) -> bool:
+    """Whether it is fixed point that stops one step short of 1, and takes 1 as its maximum."""
+    return dtype.kind == "fixed" and dtype.range[1] + 1 == 1 << dtype.fraction
 
 
 def show_element(value: object, position: int, shape: Shape) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import prod
 
 from paramgen.core.errors import Error
+from paramgen.core.late import np
 from paramgen.manifest.model import Options
 from paramgen.transforms import shapes
 from paramgen.transforms.work import Scope, Work, each
@@ -41,7 +42,24 @@ def reshape(work: Work) -> Work:
 
 @each("flip")
 def flip(work: Work) -> Work:
-    return work._replace(tensor=shapes.flip(work.tensor, work.options["flip"]))
+    tensor, axes, place = work.tensor, work.options["flip"], work.hints.place
+
+    def flipped_place(index: int) -> str:
+        assert place
+        return place(int(np.flip(np.arange(tensor.count).reshape(tensor.shape), axes).flat[index]))
+
+    hints = work.hints._replace(place=flipped_place if place else None)
+    return work._replace(tensor=shapes.flip(tensor, axes), hints=hints)
+
+
+@each("axes")
+def axes(work: Work) -> Work:
+    """The header declares the axes. This step only checks that C can."""
+    tensor = work.tensor
+    if tensor.dtype.bits < 8 or not tensor.count:
+        found = f"its elements have {tensor.dtype.bits} bits" if tensor.count else "it is empty"
+        raise Error(f"{found}, so C cannot index it; remove `axes`")
+    return work
 
 
 @each("pad")
@@ -64,5 +82,6 @@ def split(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
             how = options["quantize"]
             if how and how.bias_of and how.bias_of not in names and how.bias_of + suffix in names:
                 options |= Options(quantize=how._replace(bias_of=how.bias_of + suffix))
-            result.setdefault(whole.name, []).append(whole.derived(piece, options))
+            work = whole.derived(piece, options)._replace(hints=whole.hints._replace(place=None))
+            result.setdefault(whole.name, []).append(work)
     return result

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from paramgen.manifest.kinds import (
     BOOLEAN,
-    DTYPE,
+    DTYPE_OR_STRING,
     IDENTIFIER,
     SECTION,
     TEXT,
@@ -17,6 +17,7 @@ from paramgen.manifest.kinds import (
     choice,
     many,
     or_none,
+    then,
 )
 from paramgen.transforms import options
 from paramgen.transforms.work import Role
@@ -33,12 +34,13 @@ class Step(NamedTuple):
 
 
 STEPS = (
+    Step("pixels", or_none(options.PIXELS), "stores an image as a display takes it", "pixels:step"),
     Step(
         "shape",
         options.SHAPE,
         "the shape of a source that has none; on any other, a check",
         "shape_steps:shape",
-        Role.TENSOR | Role.KERNEL_CONSTANT,
+        Role.TENSOR | Role.KERNEL_CONSTANT | Role.RECORDS | Role.STRINGS,
     ),
     Step(
         "reshape",
@@ -67,7 +69,10 @@ STEPS = (
         "shape_steps:flip",
         Role.TENSOR | Role.BLOB,
     ),
-    Step("dtype", DTYPE, "the element type; by default the source's", "value_steps:dtype"),
+    Step("range", or_none(options.RANGE), "the least and greatest value allowed", "checks:within"),
+    Step(
+        "dtype", DTYPE_OR_STRING, "the element type; by default the source's", "value_steps:dtype"
+    ),
     Step(
         "quantize",
         or_none(options.QUANTIZE),
@@ -77,6 +82,12 @@ STEPS = (
     Step("rounding", choice("away", "even", "truncate"), "for integers; by default away", None),
     Step(
         "overflow", choice("error", "saturate"), "for values out of range; by default error", None
+    ),
+    Step(
+        "monotonic",
+        or_none(choice("increasing", "decreasing", "nondecreasing", "nonincreasing")),
+        "the order that the values must have along the last axis",
+        "checks:monotonic",
     ),
     Step(
         "pad",
@@ -93,6 +104,15 @@ STEPS = (
         "kernel_sums:step",
     ),
     Step("palette", or_none(options.PALETTE), "stores indices into a table", "palette:step"),
+    Step("compress", or_none(choice("gzip")), "compresses a blob", "compress:step", Role.BLOB),
+    Step(
+        "axes",
+        then(BOOLEAN, lambda wanted, _: wanted or None),
+        "declares the array with its axes, so that C reads it as name[i][j]",
+        "shape_steps:axes",
+    ),
+    Step("unit", or_none(TEXT), "of the values, for the header and the report", None, Role.ANY),
+    Step("doc", or_none(TEXT), "what it is, for the header and the report", None, Role.ANY),
     Step("align", options.ALIGN, "a power of two; by default 16, and 1 on AVR", None, Role.ANY),
     Step("section", or_none(SECTION), "the linker section", None, Role.ANY),
     Step("keep", BOOLEAN, "keeps it under --gc-sections even if it is unused", None, Role.ANY),

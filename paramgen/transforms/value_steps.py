@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from paramgen.core import limits
+from paramgen.core import dtypes, limits, stream
 from paramgen.core.errors import Error, nearest
 from paramgen.core.items import tensor_of
 from paramgen.core.late import load
@@ -16,8 +18,24 @@ from paramgen.transforms.work import Converted, Scope, Work, each
 def dtype(work: Work) -> Work:
     if work.options["quantize"] or work.options["dtype"] == work.tensor.dtype:
         return work
+    tensor, wanted = work.tensor, work.options["dtype"]
+    if work.hints.full_scale and wanted.kind == "fixed":
+        tensor = replace(tensor, dtype=dtypes.parse(f"q1.{tensor.dtype.bits - 1}"))
+        if tensor.dtype == wanted:
+            return work._replace(tensor=tensor)
     convert = load("paramgen.transforms.convert:convert")
-    return _converted(work, convert(work.tensor, work.options["dtype"], work.options), "dtype")
+    return _converted(work, convert(tensor, wanted, work.options), "dtype")
+
+
+def with_fixed_point_scale(work: Work) -> Work:
+    """The runtime sees most fixed point as plain integers, so a scale gives their real values."""
+    tensor = work.tensor
+    dtype = tensor.parts.get("palette", tensor).dtype
+    if not dtype.needs_scale:
+        return work
+    scale = Tensor("", dtypes.FLOAT32, (1,), stream.held(struct.pack("<f", 2.0**-dtype.fraction)))
+    zero_point = Tensor("", dtypes.INT32, (1,), stream.held(bytes(4)))
+    return work._replace(tensor=tensor.with_parts({"scale": scale, "zero_point": zero_point}))
 
 
 def quantize(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:

@@ -24,7 +24,10 @@ class Role(Flag):
     BLOB = auto()  # bytes whose length may change from one build to the next
     KERNEL_CONSTANT = auto()  # worked out by `kernels`, together with others and with macros
     MODEL_CONSTANT = auto()  # laid out for the kernels of the manifest's `model`
-    ANY = TENSOR | BLOB | KERNEL_CONSTANT | MODEL_CONSTANT
+    RECORDS = auto()  # C structs, whose fields have options of their own
+    STRINGS = auto()
+    NOT_NUMBERS = BLOB | RECORDS | STRINGS
+    ANY = TENSOR | NOT_NUMBERS | KERNEL_CONSTANT | MODEL_CONSTANT
 
 
 class Conversion(NamedTuple):

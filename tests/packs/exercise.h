@@ -43,6 +43,22 @@ static int ok(paramgen_status status)
     return status == PARAMGEN_OK;
 }
 
+static void use_strings(const paramgen_tensor *t)
+{
+    const uint32_t indices[] = {0, 1, 2, 3, 0x40000000, 0xFFFFFFFF};
+    char copy[8];
+    size_t i;
+
+    for (i = 0; i < sizeof indices / sizeof *indices; i++) {
+        const char *text = paramgen_string(t, indices[i]);
+        if (text) REQUIRE(text + strlen(text) < (const char *)t->data + t->nbytes);
+        if (ok(paramgen_read_string(t, indices[i], copy, sizeof copy)) && text) {
+            REQUIRE(strcmp(copy, text) == 0);
+        }
+        note(copy, strlen(copy));
+    }
+}
+
 static void use_tensor(const paramgen_tensor *t)
 {
     const uint32_t count = paramgen_element_count(t), some = count < 24 ? count : 24;
@@ -53,6 +69,7 @@ static void use_tensor(const paramgen_tensor *t)
     char line[20];
     float floats[24];
 
+    use_strings(t);
     if (t->name) REQUIRE(strlen(t->name) == paramgen_name(t, NULL, 0));
     if (t->data && size) {
         REQUIRE((uint64_t)count * size == t->nbytes && (uintptr_t)t->data % word == 0);

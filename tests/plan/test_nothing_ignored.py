@@ -23,6 +23,8 @@ ENTRIES = {
     "array": ({"file": "t.npy", "dtype": "q7"}, "t"),
     "raw": ({"file": "t.bin", "stored_as": "float32", "dtype": "q7"}, "t"),
     "blob": ({"file": "t.bin"}, "t"),
+    "record": ({"name": "t", "fields": {"a": "q7"}, "values": {"a": 0.3}}, "t"),
+    "strings": ({"file": "t.csv", "dtype": "string"}, "t"),
     "cmsis-nn": ({"file": "t.tflite", "kernels": "cmsis-nn", "select": "*.weights"}, "op0.weights"),
     "biquad": (
         {"name": "t", "values": [0.3, 0.2, 0.11, 1, -0.55, 0.3], "kernels": "cmsis-dsp-biquad",
@@ -47,6 +49,11 @@ OPTIONS = {
     "section": ".qspi",
     "keep": True,
     "symbol": "g_other",
+    "pixels": "gray8",
+    "range": [-9, -8],
+    "compress": "gzip",
+    "unit": "kPa",
+    "doc": "About it",
 }
 ENTRY_KEYS = {
     "format": "wav",
@@ -65,9 +72,15 @@ ENTRY_KEYS = {
     "cells": "A1:B1",
     "defines": {"N": 1},
     "include_dirs": ["include"],
+    "fields": {"kp": "float32"},
+    "where": {"serial": 1},
+    "files": "*.npy",
+    "formula": "i",
+    "with": {"a": "t"},
 }
-# Only a value that does not fit shows `overflow` at work; the rest make the kinds of entry.
-OTHER_KEYS = {"overflow", "file", "values", "kernels"}
+# Only some values or shapes show these options at work, so they have tests of their own.
+OTHER_OPTIONS = {"overflow", "monotonic", "axes"}
+OTHER_KEYS = OTHER_OPTIONS | {"file", "values", "kernels"}  # these make the kinds of entry
 
 
 @pytest.fixture
@@ -95,7 +108,7 @@ def outcome(project):
 def test_these_tests_know_every_key():
     keys = MANIFEST.schema["properties"]["tensors"]["anyOf"][0]["properties"]
     assert set(keys) == OPTIONS.keys() | ENTRY_KEYS.keys() | OTHER_KEYS
-    assert {step.key for step in STEPS} == OPTIONS.keys() | {"overflow"}
+    assert {step.key for step in STEPS} == OPTIONS.keys() | OTHER_OPTIONS
 
 
 @pytest.mark.parametrize("kind", ENTRIES)

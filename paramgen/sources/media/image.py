@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from paramgen.core import limits
 from paramgen.core.arrays import Array, from_array
 from paramgen.core.errors import Error
-from paramgen.core.items import Item, Refused
+from paramgen.core.items import Hinted, Hints, Item, Refused
 from paramgen.core.late import Late
+from paramgen.core.tensor import Tensor
+from paramgen.sources import parsing
 from paramgen.sources.source import Source
 
 # Pillow knows more formats, but reads some of them by running another program.
@@ -49,7 +52,28 @@ def read(source: Source) -> list[Item]:
             frames.append(_samples(image, mode))
             if (frames[-1].shape, frames[-1].dtype) != (frames[0].shape, frames[0].dtype):
                 return [Refused("", "made of pages of several sizes or depths; save each alone")]
-    return [from_array("", np.stack(frames) if len(frames) > 1 else frames[0])]
+    tensor = from_array("", np.stack(frames) if len(frames) > 1 else frames[0])
+    return [Hinted(tensor, Hints(picture=partial(_picture, source, len(frames))))]
+
+
+def _picture(source: Source, count: int) -> Tensor:
+    """The frames as a viewer shows them: upright, in 8 bits each of red, green, blue and alpha."""
+    pillow, operations = Late("PIL.Image", "images"), Late("PIL.ImageOps", "images")
+    frames = []
+    with parsing(source, "image"), warnings.catch_warnings(), open(source.path, "rb") as file:
+        warnings.simplefilter("ignore")
+        image = pillow.open(file, formats=_FORMATS)
+        for frame in range(count):
+            image.seek(frame)
+            upright = operations.exif_transpose(image)
+            if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
+                grey = np.asarray(upright)  # Pillow would clip these to 8 bits, not scale them
+                alpha = 255 * (grey != image.info.get("transparency", -1))
+                upright = pillow.fromarray(np.dstack([grey >> 8, alpha]).astype(np.uint8))
+            elif image.mode in ("I", "F"):
+                raise Error("its samples have no fixed white; save it with 8 or 16 bits")
+            frames.append(np.asarray(upright.convert("RGBA")))
+        return from_array("", np.stack(frames) if count > 1 else frames[0])
 
 
 def _objection(image: Any) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.errors import Error
-from paramgen.core.items import Item
+from paramgen.core.items import Hinted, Hints, Item
 from paramgen.core.stream import CHUNK, Data
 from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
@@ -41,7 +41,8 @@ def read(source: Source) -> list[Item]:
         raise Error(f"its {nbytes:,} bytes of samples end inside a frame; {_AGAIN}")
     data = _widened(source, start, nbytes) if width == 3 else source.span(start, nbytes)
     shape = (nbytes // frame,) if channels == 1 else (nbytes // frame, channels)
-    return [Tensor("", DTYPES[_DTYPES[code, width]], shape, data)]
+    tensor = Tensor("", DTYPES[_DTYPES[code, width]], shape, data)
+    return [Hinted(tensor, Hints(full_scale=tensor.dtype.kind == "int"))]
 
 
 def _chunks(source: Source) -> tuple[bytes, int, int]:

@@ -25,8 +25,8 @@ _SHAPE = re.compile(_KEY.format("shape") + r"\(((?:\s*\d+L?\s*,)*\s*(?:\d+L?\s*)
 _NOT_NUMBERS = {
     "": "a structured array; save each field as an array of its own",
     "O": "an array of pickled Python objects, which are never loaded; save it with a numeric dtype",
-    "S": "an array of strings; save its bytes, as `array.view(np.uint8)`",
-    "U": "an array of strings; encode it and save the bytes as uint8",
+    "S": "an array of strings; give its .npy file an entry with `dtype: string`",
+    "U": "an array of strings; give its .npy file an entry with `dtype: string`",
     "V": "of a type that numpy did not record, such as bfloat16; save it as float32 or safetensors",
 }
 

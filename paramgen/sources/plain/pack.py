@@ -9,7 +9,7 @@ from math import prod
 
 from zlib_ng.zlib_ng import crc32
 
-from paramgen.core import dtypes, limits, pack_format
+from paramgen.core import dtypes, limits, pack_format, strings
 from paramgen.core.errors import Error
 from paramgen.core.items import Item
 from paramgen.core.late import arrays
@@ -29,7 +29,8 @@ from paramgen.sources.encodings import undecodable
 from paramgen.sources.source import Source
 
 _DTYPES = {dtype.code: dtype for dtype in dtypes.DTYPES.values()}
-_PAIRED_PARTS = ("scale", "zero_point"), ("multiplier", "shift")
+# A tensor that has the first part of a pair also has the second.
+_NEEDED_PARTS = ("scale", "zero_point"), ("zero_point", "scale"), ("multiplier", "shift")
 _DAMAGED = "it is damaged, so copy or write it again"
 
 
@@ -103,9 +104,11 @@ class _Pack:
             end = layout_at + 1 + self._words[layout_at]
             layout = Layout(self._string(end), self._words[layout_at + 1 : end])
         parts = {part: self._row(first_part + i) for i, part in enumerate(names)}
-        if any((one in parts) != (other in parts) for one, other in _PAIRED_PARTS):
+        if any(one in parts and other not in parts for one, other in _NEEDED_PARTS):
             raise Error(f"a tensor has only a part of its quantisation; {_DAMAGED}")
         tensor = replace(tensor.with_parts(parts), axis=axis - 1 if axis else None, layout=layout)
+        if summary & pack_format.HOLDS_STRINGS:
+            return _strings(tensor)
         if encoded:
             tensor = undecodable(tensor, "the pack holds it in its source's own encoding")
         grid = _grid(self._words[at - 3 - 3 * nterms : at - 3][::-1], tensor.count)
@@ -127,6 +130,15 @@ class _Pack:
 
     def _string(self, at: int) -> str:
         return self._index[4 * at : self._index.index(0, 4 * at)].decode()
+
+
+def _strings(stored: Tensor) -> Tensor:
+    content = b"".join(stored.data())
+    shape = stored.layout.logical_shape if stored.layout else (0,)
+    tensor = strings.tensor(stored.name, strings.decoded(content), shape)
+    if tensor.count != strings.count(content) or b"".join(tensor.data()) != content:
+        raise Error(f"the strings of {stored.name!r} do not fit their offsets; {_DAMAGED}")
+    return tensor
 
 
 def _grid(terms: Sequence[int], count: int) -> Grid:

@@ -18,16 +18,20 @@ _KINDS: dict[type, str] = {str: "a string", list: "a list", tuple: "an object"}
 _TOO_DEEP = f"it nests more than the limit of {limits.NESTING} deep"
 
 
-def read(source: Source) -> list[Item]:
+def parse(text: str, source: Source) -> Any:
+    """An object becomes a tuple of pairs, so that a repeated key loses nothing."""
     try:
-        # An object becomes a tuple of pairs, so that a repeated key loses nothing.
-        root = json.loads(contents(source), object_pairs_hook=tuple, parse_float=_float)
+        return json.loads(text, object_pairs_hook=tuple, parse_float=_float)
     except json.JSONDecodeError as error:
         at = Location(source.path, error.lineno, error.colno)
         advice = "correct it, or give `format: text` for a looser list"
         raise Error(f"this is not JSON: {error.msg.lower()}; {advice}", at) from None
     except RecursionError:
         raise Error(_TOO_DEEP) from None
+
+
+def read(source: Source) -> list[Item]:
+    root = parse(contents(source), source)
     tensors = list(islice(_walk("", root, 0, source.stem), limits.TENSORS + 1))
     if len(tensors) > limits.TENSORS:
         raise Error(f"it holds more than the limit of {limits.TENSORS:,} tensors; use arrays")
@@ -73,5 +77,6 @@ def _array(name: str, node: Any) -> Item | None:
         place, item = next((n, x) for n, x in enumerate(items) if not isinstance(x, int | float))
         found = _KINDS.get(type(item), "null")
         where = f"an array with {found} as item {place}" if shape else found
-        return Refused(name, f"{where}; only numbers can be embedded")
+        advice = "; give the entry `dtype: string` for text" * (kinds == {str})
+        return Refused(name, f"{where}; only numbers can be embedded{advice}")
     return from_numbers(name, items, tuple(shape))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from paramgen.core.errors import Error
-from paramgen.core.items import Item
+from paramgen.core.items import Item, with_places
 from paramgen.core.numbers import from_numbers, parse_number, parse_numbers
 from paramgen.core.tensor import Shape
 from paramgen.manifest.model import Reading
@@ -47,6 +47,13 @@ class Chosen:
         while index >= filled((current := next(rows)).cells):
             index -= filled(current.cells)
         return current, index
+
+    def describe(self, index: int, file: str) -> str:
+        """Where one of `texts` is, in words."""
+        (row, column), grid = self.place(index), self.table.grid
+        if grid.sheet:
+            return f"{file}, sheet {grid.sheet!r}, cell {grid.cell_name(row, column)}"
+        return f"{file}:{row.line}, column {column}"
 
     def first(self, test: Callable[[str], object]) -> int:
         return next(index for index, text in enumerate(self.texts) if test(text))
@@ -88,6 +95,10 @@ def shape_of(rows: int, columns: int) -> Shape:
 
 
 def to_tensor(chosen: Chosen, source: Source) -> Item:
+    return with_places(_numbers(chosen, source), partial(chosen.describe, file=source.name))
+
+
+def _numbers(chosen: Chosen, source: Source) -> Item:
     reading, texts, table = source.reading, chosen.texts, chosen.table
     shape = (
         (len(texts),) if chosen.columns is None else shape_of(len(table.rows), len(chosen.columns))
@@ -103,13 +114,18 @@ def to_tensor(chosen: Chosen, source: Source) -> Item:
         return words.from_words("", patterns, shape, dtype)
 
     mark = decimal_mark(chosen, source)
-    if mark == "comma" or (reading.decimal and "," in "".join(texts)):
-        texts = [_with_point(text, mark) for text in texts]
-    if (numbers := parse_numbers(texts)) is None:
+    if (numbers := parse_numbers(texts := with_points(texts, mark, reading))) is None:
         index = next(n for n, text in enumerate(texts) if parse_number(text) is None)
         raise _not_a_number(table, *chosen.place(index), reading)
     explain(chosen, source, decimal=mark)
     return from_numbers("", numbers, shape)
+
+
+def with_points(texts: list[str], mark: str, reading: Reading) -> list[str]:
+    """Cells whose decimal mark is `mark`, as `parse_number` takes them."""
+    if mark == "comma" or (reading.decimal and "," in "".join(texts)):
+        return [_with_point(text, mark) for text in texts]
+    return texts
 
 
 def explain(chosen: Chosen, source: Source, **facts: object) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import islice
 
 from paramgen.core.errors import Error
-from paramgen.core.items import Item
+from paramgen.core.items import Item, hints_of, with_places
 from paramgen.core.late import Late
 from paramgen.sources.source import Source
 from paramgen.sources.tables import table_values, text_list, text_table
@@ -30,7 +31,18 @@ def read(source: Source) -> list[Item]:
     if source.account is not None:
         _explain_lines(source)
     if source.size > BULK and (table := _in_bulk(source)):
-        return [table]
+        return [with_places(table, partial(_place, source))]
+    return _in_full(source)
+
+
+def _place(source: Source, index: int) -> str:
+    """numpy's parser keeps no places, so the table is read again when an error needs one."""
+    place = hints_of(_in_full(source)[0]).place
+    return place(index) if place else source.name
+
+
+def _in_full(source: Source) -> list[Item]:
+    reading = source.reading
     original, text = source.once("text", lambda: _with_and_without_comments(source))
     header = reading.header or 0
     if source.once(("is a list", header), lambda: text_list.is_bracketed(text, header)):

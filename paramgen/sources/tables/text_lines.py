@@ -36,13 +36,17 @@ def encoding_of(source: Source) -> str:
     return "utf-16" if is_wide else "utf-8-sig"
 
 
-def opened(source: Source) -> TextIO:
-    """Only titles and comments can be other than ASCII, so an 8-bit encoding does no harm."""
+def check_size(source: Source) -> None:
     if source.size > limits.TEXT_BYTES:
         raise Error(
             f"it has {source.size:,} bytes, and the limit for text is {limits.TEXT_BYTES:,}; "
             "save it as .npy"
         )
+
+
+def opened(source: Source) -> TextIO:
+    """Only titles and comments can be other than ASCII, so an 8-bit encoding does no harm."""
+    check_size(source)
     return open(source.path, encoding=encoding_of(source), errors="replace")
 
 

@@ -29,13 +29,17 @@ _WITHOUT_VALUE_OR_ZERO = re.compile(_FORMULA + rb"(?!\s*<(?:\w+:)?v>(?!0<)[^<\s]
 _UNCALCULATED = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
 
 
-def read(source: Source) -> list[Item]:
-    reading = source.reading
+def read_grid(source: Source) -> Grid:
+    """The entry's sheet."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl warns of features that it would not save again
         book = source.once("workbook", lambda: _Workbook(source))
-        name = book.sheet_named(reading.sheet)
-        grid = source.once(("sheet", name), lambda: book.grid(name))
+        name = book.sheet_named(source.reading.sheet)
+        return source.once(("sheet", name), lambda: book.grid(name))
+
+
+def read(source: Source) -> list[Item]:
+    reading, grid = source.reading, read_grid(source)
     if reading.cells is None:
         table = source.once((grid, reading.header), lambda: find_table(grid, reading))
     else:
