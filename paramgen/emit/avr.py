@@ -9,6 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from paramgen.plan.model import Placed, Plan
 
+_LOAD_BEFORE_CALLS = """\
+/* avr-gcc loses a __memx operand of float arithmetic (GCC bug 86635) unless this pass is off. */
+#if defined(__AVR_HAVE_ELPM__) && defined(PARAMGEN_SPACE) && !defined(__clang__)
+#pragma GCC optimize("no-tree-ter")
+#endif
+"""
+
 
 def is_possible(plan: Plan) -> bool:
     return not plan.facts.platform.pointers_reach_flash or plan.facts.format is None
@@ -22,6 +29,11 @@ def guard(plan: Plan) -> str:
 #error "this file was not generated for AVR: generate it for this target"
 #endif
 """
+
+
+def workaround(plan: Plan) -> list[str]:
+    """For the header, whose users read symbols through `__memx` on a part with over 64 KiB."""
+    return [_LOAD_BEFORE_CALLS] if is_possible(plan) and not plan.takes_packs else []
 
 
 def declaration(c_type: str, symbol: str, length: object | None) -> str:

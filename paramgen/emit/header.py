@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from paramgen.core.items import Macro
-from paramgen.emit import ctext, typed
+from paramgen.emit import avr, ctext, typed
 from paramgen.emit.ctext import Addition
 from paramgen.image.schema import schema, tensor_macros
 from paramgen.plan.model import Placed, Plan
@@ -20,6 +20,7 @@ def header(plan: Plan, additions: Sequence[Addition]) -> str:
         *map(ctext.comment, plan.notes),
         f"#ifndef {table}_H\n#define {table}_H\n",
         ctext.guards(plan),
+        *avr.workaround(plan),
         ctext.C_LINKAGE,
         f"#define {table}_COUNT {len(plan.tensors)}",
     ]

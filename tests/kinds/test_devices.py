@@ -147,7 +147,7 @@ def test_a_program_reads_them_from_a_pack(project, platform):
     [
         f"gcc {STRICT}",
         f"clang {STRICT} -Wcast-align -Wpadded -Wno-error=padded",
-        "g++ -x c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror",
+        "g++ -x c++ -std=c++17 -Wall -Wextra -Wpedantic -Werror",
         "avr-gcc -mmcu=atmega328p -std=gnu99 -Wall -Wextra -Werror",
         "avr-gcc -mmcu=atmega328p -std=c99 -Wall -Wextra -Werror",
         "xtensa-lx106-elf-gcc -ffreestanding -Wall -Werror",

@@ -7,7 +7,7 @@ import paramgen
 from paramgen.core.errors import Error
 from tests.support.docs import blocks
 
-TARGETS, FIXED, BIAS, PALETTE = blocks("docs/conversions.md", "yaml")
+TARGETS, FIXED, CHECKED, BIAS, PALETTE = blocks("docs/conversions.md", "yaml")
 WEIGHT = np.random.default_rng(0).standard_normal((4, 64), np.float32)
 
 
@@ -38,6 +38,13 @@ def test_fixed_point_and_saturation(load):
 def test_an_error_in_a_value_names_the_manifest_the_tensor_and_the_index(load):
     with pytest.raises(Error, match=r"m.yaml:3:\d+: error: tensor 'gains'.* 300.0 at index \[1\]"):
         load(FIXED.replace(", overflow: saturate", ""))["gains"].tobytes()
+
+
+def test_the_checks_hold_until_a_value_is_wrong(load):
+    assert load(CHECKED)["rpm"].values().tolist() == [800, 2000, 6500]
+    for wrong, words in ("9500", "outside the range"), ("1500", "not increasing"):
+        with pytest.raises(Error, match=words):
+            load(CHECKED.replace("6500", wrong))
 
 
 def test_the_bias_has_the_multipliers_of_its_layer(load):
