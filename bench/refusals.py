@@ -28,6 +28,14 @@ MANIFESTS = {
     + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)),
     "rank": _values("[" * 11 + "1" + "]" * 11),
     "a name's length": _values("1", "w" * 1_000_000),
+    "a formula's integers": "tensors: {name: t, formula: 9**9**9, dtype: float32}",
+    "a formula's elements": "tensors: {name: t, formula: i, shape: [2000000000], dtype: int8}",
+    "a formula's work": "tensors: {name: t, shape: [8192, 8192], dtype: int8, formula: "
+    + "+".join(["i * j"] * 1000)
+    + "}",
+    "variables' expansion": "variables:\n  v0: ab\n"
+    + "".join(f"  v{i + 1}: ${{v{i}}}${{v{i}}}\n" for i in range(40))
+    + _values("1", '"${v40}"'),
     "tensors in a manifest": "tensors:\n"
     + "".join(f"- {{name: t{i}, dtype: int8, values: 1}}\n" for i in range(MANY)),
 }

@@ -53,9 +53,11 @@ def build(
     emit: str = "object",
     cc: Sequence[str] = (),
     variables: Variables = None,
+    bindings: str | None = None,
 ) -> list[str]:
     """Do what `paramgen build` does, and give the files' paths."""
-    return list(outputs.build(_job(manifest, target, cc, variables), os.fspath(out), emit).files)
+    job = _job(manifest, target, cc, variables)
+    return list(outputs.build(job, os.fspath(out), emit, bindings=bindings).files)
 
 
 def pack(

@@ -9,7 +9,7 @@ from paramgen import outputs
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.core.late import load
 from paramgen.core.tensor import show_shape
-from paramgen.emit import EMITTERS
+from paramgen.emit import BINDINGS, EMITTERS
 from paramgen.toolchain.compiler import compile_command
 
 HELP = "write the header, the table, the data and the runtime for one target"
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
     parser.add_argument("-o", "--output", metavar="DIR", required=True)
     parser.add_argument("--emit", choices=EMITTERS, default="object", help="default: object")
+    parser.add_argument("--bindings", choices=BINDINGS, help="also write a module for a language")
     parser.add_argument(
         "--check", action="store_true", help="write nothing, and fail if DIR is out of date"
     )
@@ -39,12 +40,16 @@ def run(args: argparse.Namespace) -> int:
         if args.depfile:
             args.usage_error("--check writes nothing, so it takes no --depfile")
         with progress(args.quiet) as show:
-            load("paramgen.outputs.check:check")(job_of(args), args.output, args.emit, show)
+            load("paramgen.outputs.check:check")(
+                job_of(args), args.output, args.emit, args.bindings, show
+            )
         if not args.quiet:
             print(f"{args.output} is up to date")
         return 0
     with progress(args.quiet) as show:
-        built = outputs.build(job_of(args), args.output, args.emit, args.depfile, show)
+        built = outputs.build(
+            job_of(args), args.output, args.emit, args.depfile, show, args.bindings
+        )
     summarise(built, args)
     return 0
 

@@ -20,5 +20,7 @@ def own_files() -> list[str]:
     found = []
     for folder, folders, names in os.walk(PACKAGE):
         folders[:] = sorted(set(folders) - {"__pycache__", "rules"})
-        found += [os.path.join(folder, n) for n in sorted(names) if n.endswith((".py", ".c", ".h"))]
+        found += [
+            os.path.join(folder, n) for n in sorted(names) if n.endswith((".py", ".c", ".h", ".rs"))
+        ]
     return found

@@ -28,6 +28,10 @@ EMITTERS = {
 }
 
 
+# By language: the module:function that gives the text for a plan, and the file's suffix.
+BINDINGS = {"rust": ("paramgen.emit.rust:bindings", "rs")}
+
+
 class OutputNames(NamedTuple):
     header: str
     table: str

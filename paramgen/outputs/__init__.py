@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paramgen.core import installed
+from paramgen.core.errors import Error, nearest
 from paramgen.core.late import load
-from paramgen.emit import EMITTERS, RUNTIME, output_names
+from paramgen.emit import BINDINGS, EMITTERS, RUNTIME, output_names
 from paramgen.emit.additions import additions
 from paramgen.emit.header import header
 from paramgen.emit.table import table
@@ -33,12 +34,19 @@ def build(
     emit: str = "object",
     depfile: str | None = None,
     progress: Progress | None = None,
+    bindings: str | None = None,
 ) -> Built:
     names, emitter = output_names(job.manifest, emit), EMITTERS[emit]
+    if bindings is not None and bindings not in BINDINGS:
+        raise Error(f"there are no bindings for {bindings!r}; {nearest(bindings, BINDINGS)}")
     plan = plan_job(job, compilers_facts if emitter.needs_compiler else facts_or_byteorder)
     check_schema(plan)
     added = additions(plan)
-    paths = {name: os.path.join(folder, name) for name in names.all()}
+    texts = {names.header: header(plan, added)}
+    if bindings:
+        emit_bindings, suffix = BINDINGS[bindings]
+        texts[f"{plan.stem}.{suffix}"] = load(emit_bindings)(plan)
+    paths = {name: os.path.join(folder, name) for name in (*names.all(), *texts)}
     # The table and the data are written last and always: their times say that all is done.
     finished = [paths[names.table], *(paths[name] for name in names.data)]
     payloads = Payloads(plan, linked_arrays(plan), progress)
@@ -46,7 +54,8 @@ def build(
         for name in RUNTIME:
             with open(os.path.join(installed.RUNTIME, name)) as file:
                 staging.update(paths[name], file.read().encode())
-        staging.update(paths[names.header], header(plan, added).encode())
+        for name, text in texts.items():
+            staging.update(paths[name], text.encode())
         table_file, *data_files = map(staging.open, finished)
         load(emitter.emit)(plan, payloads, *data_files)
         table_file.write(table(plan, payloads.stored, added).encode())

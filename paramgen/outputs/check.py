@@ -12,11 +12,13 @@ from paramgen.image.payloads import Progress
 from paramgen.plan.job import Job
 
 
-def check(job: Job, folder: str, emit: str, progress: Progress | None = None) -> None:
+def check(
+    job: Job, folder: str, emit: str, bindings: str | None, progress: Progress | None = None
+) -> None:
     """Fails unless the folder holds what a build would write there. It leaves that as it is."""
     with TemporaryDirectory() as scratch:
         faults = []
-        for fresh in outputs.build(job, scratch, emit, progress=progress).files:
+        for fresh in outputs.build(job, scratch, emit, None, progress, bindings).files:
             kept = os.path.join(folder, os.path.basename(fresh))
             if not os.path.isfile(kept):
                 faults.append(f"  {kept} is missing")

@@ -45,7 +45,7 @@ def check_replaceable(inputs: Inputs, outputs: Iterable[str]) -> None:
     for path in filter(os.path.isfile, outputs):
         same = read.get(os.stat(path).st_ino)
         foreign = same is not None and os.path.samefile(same, path)
-        if path.endswith((".c", ".h", ".S", ".ll")):
+        if path.endswith((".c", ".h", ".S", ".ll", ".rs")):
             with open(path, "rb") as file:
                 start = file.read(200)
             foreign |= bool(start.strip(b"\0")) and not _OURS.search(start)
