@@ -30,7 +30,7 @@ MANIFESTS = {
     "a name's length": _values("1", "w" * 1_000_000),
     "a formula's integers": "tensors: {name: t, formula: 9**9**9, dtype: float32}",
     "a formula's elements": "tensors: {name: t, formula: i, shape: [2000000000], dtype: int8}",
-    "a formula's work": "tensors: {name: t, shape: [8192, 8192], dtype: int8, formula: "
+    "a formula's work": "tensors: {name: t, shape: [4096, 4096], dtype: int8, formula: "
     + "+".join(["i * j"] * 1000)
     + "}",
     "variables' expansion": "variables:\n  v0: ab\n"

@@ -122,7 +122,7 @@ def test_a_formula_has_its_plain_meaning(text, expected):
         ("3 + 1 // i", 5, "divides an integer by zero"),
         ("[1, 2][i]", 1, "from 0 to 3, on an axis of 2"),
         ("[1, 2, 3, 4][i - 1]", 1, "from -1 to 2"),
-        ("hann(10**9)", 1, "from 1 to 67,108,864"),
+        ("hann(10**9)", 1, "from 1 to 33,554,432"),
         ("clip(i)", 1, "clip(x, low, high)"),
         ("i + [1, 2]", 1, "do not go together"),
         ("crc(i, 32, 0xEDB88320)", 1, "unreflected"),

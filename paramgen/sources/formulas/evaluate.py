@@ -66,8 +66,17 @@ def evaluate(text: str, shape: Shape | None, names: Mapping[str, Callable[[], Ar
 
     `shape` is the one that the indices run over. `names` has the operands and the variables.
     """
+    tree = parse(text)
+    operations = sum(
+        isinstance(node, ast.BinOp | ast.Compare | ast.Call) for node in ast.walk(tree)
+    )
+    if operations * math.prod(shape or ()) > limits.WORK:
+        raise Error(
+            f"its formula has {operations:,} operations for each element, and the limit is "
+            f"{limits.WORK:,} in all; shorten it, or split the tensor"
+        )
     with np.errstate(all="ignore"):
-        return _Walk(shape, names).value(parse(text))
+        return _Walk(shape, names).value(tree)
 
 
 def parse(text: str) -> ast.expr:
