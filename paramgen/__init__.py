@@ -11,15 +11,16 @@ from paramgen.core.installed import rules as _rules
 
 if TYPE_CHECKING:
     from paramgen.api import DeviceTensor, build, load, pack
+    from paramgen.api.running import run
 
 __version__ = "0.1.0"
-__all__ = ["DeviceTensor", "Error", "build", "load", "pack", "scons_tool"]
+__all__ = ["DeviceTensor", "Error", "build", "load", "pack", "run", "scons_tool"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'paramgen' has no attribute {name!r}")
-    return getattr(import_module("paramgen.api"), name)
+    return getattr(import_module("paramgen.api.running" if name == "run" else "paramgen.api"), name)
 
 
 def scons_tool(env: Any) -> None:

@@ -14,7 +14,18 @@ from typing import NoReturn, cast
 from paramgen import __version__
 from paramgen.core.errors import Error
 
-COMMANDS = ("build", "init", "inspect", "report", "verify", "pack", "path", "schema", "describe")
+COMMANDS = (
+    "build",
+    "init",
+    "inspect",
+    "report",
+    "verify",
+    "pack",
+    "run",
+    "path",
+    "schema",
+    "describe",
+)
 
 
 def main(argv: Sequence[str]) -> int:
