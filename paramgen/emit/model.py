@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from paramgen.core.tensor import show_shape
@@ -12,7 +12,7 @@ from paramgen.emit.model_calls import calls_text, region_name
 from paramgen.network import kernels
 from paramgen.network.program import ALIGN, ARENA, STATE, Port, Program, leaves
 from paramgen.plan.model import Plan
-from paramgen.plan.network import port_macros, ports
+from paramgen.plan.network import LIBRARY_KERNEL, port_macros, ports
 
 
 class Linked(NamedTuple):
@@ -27,12 +27,15 @@ class Model(NamedTuple):
     prefix: str  # of every C name
     constants: Mapping[str, Linked]  # by the names of `program.constants`
     packs: Literal["fallback", "only"] | None = None
+    library_text: str = ""  # defines the kernels that call a library
 
 
 def addition(plan: Plan) -> Addition:
     assert plan.network is not None
+    plan.network.check_ram(plan.target)
     linked = {each.tensor.name: Linked(each.symbol, id) for id, each in enumerate(plan.tensors)}
-    model = Model(plan.network.program, plan.name, linked, plan.target.packs)
+    network = plan.network
+    model = Model(network.program, plan.name, linked, plan.target.packs, network.library_text)
     return Addition(
         header_end=[C_LINKAGE, header_text(model), END_C_LINKAGE],
         source_end=[f'#include "{plan.stem}.h"\n', source_text(model)],
@@ -110,21 +113,29 @@ def _storage(nbytes: str) -> str:
 
 def source_text(model: Model) -> str:
     """The kernels, the layers and the public functions. NAME.h must have been included."""
-    parts = [_private_text(model.program), *_declarations(model), *_functions(model)]
+    parts = [
+        _private_text(model.program, model.library_text),
+        *_declarations(model),
+        *_functions(model),
+    ]
     return "\n\n".join(parts) + "\n"
 
 
-def _private_text(program: Program) -> str:
+def _private_text(program: Program, library_text: str) -> str:
     """All that is the same under any prefix and packs mode."""
     calls = (*program.reset, *program.calls)
     sizes = [leaf for call in calls for leaf in leaves(call.descriptor) if isinstance(leaf, int)]
     bits = 16 if max(map(abs, sizes), default=0) < 2**15 else 32
     regions = [ARENA, STATE, *(tensor.name for tensor in program.constants)]
+    regions += ["failed"] if library_text else []
     return "\n\n".join(
         [
             f"#define PG_SIZE int{bits}_t",
-            kernels.source(call.kernel for call in calls),
+            kernels.source(
+                call.kernel for call in calls if not call.kernel.startswith(LIBRARY_KERNEL)
+            ),
             f"enum {{ {', '.join(map(region_name, regions))} }};",
+            *filter(None, [library_text]),
             *calls_text(program),
         ]
     )
@@ -159,16 +170,19 @@ def _function(signature: str, *body: str) -> str:
     return "\n".join([f"PARAMGEN_CODE({name})", signature, "{", *lines, "}"])
 
 
+def _memory(starts: Iterable[str]) -> list[str]:
+    return ["const void *const pg_regions[] = {", *(f"    {start}," for start in starts), "};"]
+
+
 def _functions(model: Model) -> Iterator[str]:
     """Parameters have prefixed names, so that none hides a tensor's symbol."""
     program, prefix, constants = model.program, model.prefix, _constants(model)
     variables = "&pg_state->variables_" if program.state_bytes else "NULL"
     regions = ["pg_state->arena_", variables, *constants.values()]
-    memory = ["const void *const pg_regions[] = {", *(f"    {start}," for start in regions), "};"]
     starts = f"{prefix}_state *pg_state, {prefix}_arena *pg_arena"
     finish = ["pg_state->arena_ = pg_arena;"]
     if program.reset:
-        finish += [*memory, "pg_reset(pg_regions);"]
+        finish += [*_memory(regions), "pg_reset(pg_regions);"]
     finish.append("return PARAMGEN_OK;")
 
     if model.packs != "only":
@@ -179,12 +193,16 @@ def _functions(model: Model) -> Iterator[str]:
     if model.packs:
         signature = f"paramgen_status {prefix}_init_from({starts}, const paramgen_table *pg_table)"
         yield _function(signature, *_from_pack(model), *finish)
+    memory, status = _memory(regions), "PARAMGEN_OK"
+    if model.library_text:  # A library's kernel can fail, and says so in one more region.
+        memory = ["int pg_failed = 0;", *_memory([*regions, "&pg_failed"])]
+        status = "pg_failed ? PARAMGEN_UNSUPPORTED : PARAMGEN_OK"
     yield _function(
         f"paramgen_status {prefix}_run({prefix}_state *pg_state)",
         *memory,
         "if (!pg_state->arena_) return PARAMGEN_UNSUPPORTED;",
         "pg_layers(pg_regions);",
-        "return PARAMGEN_OK;",
+        f"return {status};",
     )
     for name, port in ports(program):
         function, parameter = f"{prefix}_{name}", f"(const {prefix}_state *pg_state)"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from paramgen import sources
 from paramgen.core.errors import Error
 from paramgen.core.items import Contents, Item
 from paramgen.core.late import load
@@ -18,6 +19,7 @@ OptionsOf = Callable[[str], Options]  # the entry's for a tensor, after the targ
 KERNELS = {
     "cmsis-nn": "cmsis_nn",
     "cmsis-dsp-biquad": "biquad",
+    "tflite-micro": "tflite_micro",
 }
 
 
@@ -27,6 +29,16 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
     expander = load(f"{__name__}.{KERNELS[entry.kernels]}:expand")
     contents: Contents = expander(entry, source, read, options_of)
     return contents
+
+
+def check_tflite(entry: Entry, source: Source) -> None:
+    named = entry.format or ("raw" if entry.reading.stored_as else None)
+    if (format := sources.format_of(source, named)) != "tflite":
+        raise Error(
+            f"`kernels: {entry.kernels}` takes a .tflite model, but {source.name} is read as "
+            f"{format}; correct `format`, or convert the model to TensorFlow Lite",
+            entry.at.get("format"),
+        )
 
 
 def refuse_conversion(tensor: Tensor, options: Options) -> None:

@@ -12,7 +12,7 @@ from paramgen.manifest.reading import PATH
 MODEL = record(
     {
         "file": (PATH, "a .tflite or .onnx file, relative to the manifest"),
-        "kernels": (choice("builtin"), "what computes the layers; default builtin"),
+        "kernels": (choice("builtin", "cmsis-nn"), "what computes the layers; default builtin"),
         "section": (kinds.or_none(SECTION), "the linker section for its weights"),
         "dtype": (
             then(choice("float32", "float16"), lambda name, _: DTYPES[name]),

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from paramgen.core.errors import Error, blame
 from paramgen.core.inputs import Inputs
+from paramgen.core.late import Late
 from paramgen.manifest.model import ModelFile, Options, Target
 from paramgen.network import importers, program
 from paramgen.network.compiler import compile_graph
+from paramgen.network.graph import Graph
 from paramgen.network.program import InstructionSet, Port, Program
 from paramgen.plan.model import Placed
 from paramgen.plan.placement import Claims
@@ -18,6 +20,12 @@ from paramgen.sources.source import Source
 from paramgen.toolchain.facts import Facts
 from paramgen.transforms.work import Role, Work
 
+if TYPE_CHECKING:
+    from paramgen.kernel_constants.cmsis_nn import lowering as _cmsis_nn
+else:
+    _cmsis_nn = Late("paramgen.kernel_constants.cmsis_nn.lowering")
+
+LIBRARY_KERNEL = "cmsis_"  # starts the name of each kernel that is not built in
 _KERNEL_PREFIXES = "pg_", "PG_"  # of every name in the kernels and in their calls
 
 
@@ -27,6 +35,17 @@ class Network(NamedTuple):
     file: ModelFile
     program: Program
     ram_bytes: int  # of NAME_arena and NAME_state together
+    float_layers: frozenset[int]  # by their numbers
+    library_text: str  # the C that calls a kernel library, if the program uses one
+
+    def check_ram(self, target: Target) -> None:
+        if (budget := target.ram_budget) and self.ram_bytes > budget.size:
+            raise Error(
+                f"the model needs {self.ram_bytes:,} bytes of RAM on target {target.name!r}, "
+                f"{self.ram_bytes - budget.size:,} over its budget of {budget.size:,}; raise it, "
+                "or shrink the layers that `paramgen report` shows at the peak",
+                budget.at,
+            )
 
     def constants(self) -> Iterator[Work]:
         """They are ordinary tensors from here on."""
@@ -57,17 +76,25 @@ def compile_network(target: Target, get_facts: Callable[[], Facts], inputs: Inpu
     facts = get_facts()
     facts.platform.check_settings(target)
     instruction_set = InstructionSet(facts.instruction_set or "portable")
+    options = program.Options(instruction_set, facts.byteorder)
     with blame(file.at["file"], file.file):
-        compiled = compile_graph(graph, program.Options(instruction_set, facts.byteorder))
-    network = Network(file, compiled, _ram_bytes(compiled, facts, target.packs is not None))
-    if (budget := target.ram_budget) and network.ram_bytes > budget.size:
-        raise Error(
-            f"the model needs {network.ram_bytes:,} bytes of RAM on target {target.name!r}, "
-            f"{network.ram_bytes - budget.size:,} over its budget of {budget.size:,}; raise it, or "
-            "shrink the layers that `paramgen report` shows at the peak",
-            budget.at,
-        )
-    return network
+        if file.kernels == "cmsis-nn":
+            compiled, library_text = _cmsis_nn.compile_with_library(source, graph, options)
+        else:
+            compiled, library_text = compile_graph(graph, options), ""
+    ram_bytes = _ram_bytes(compiled, facts, target.packs is not None)
+    return Network(file, compiled, ram_bytes, float_layers(graph, compiled), library_text)
+
+
+def float_layers(graph: Graph, compiled: Program) -> frozenset[int]:
+    """The numbers of the layers that work on floating-point activations."""
+    with_floats = {
+        operator.number
+        for operator in graph.operators
+        for value in (*operator.inputs, *operator.outputs)
+        if value and not value.constant and value.type.startswith("float")
+    }
+    return frozenset(with_floats & {layer.number for layer in compiled.layers if layer.calls})
 
 
 def _ram_bytes(compiled: Program, facts: Facts, takes_packs: bool) -> int:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from paramgen import sources
 from paramgen.core.dtypes import FLOAT32
 from paramgen.core.errors import Error, blame
 from paramgen.core.items import Contents
-from paramgen.kernel_constants import OptionsOf, Read
-from paramgen.kernel_constants.cmsis_nn import graph, weighted, weightless
-from paramgen.kernel_constants.cmsis_nn.graph import Graph, Operand, Operator
-from paramgen.kernel_constants.cmsis_nn.layer import Layer, Unserved, operand
+from paramgen.kernel_constants import OptionsOf, Read, check_tflite
+from paramgen.kernel_constants.cmsis_nn import weighted, weightless
+from paramgen.kernel_constants.cmsis_nn.layer import Layer, Unserved, operand, scale_and_zero_point
 from paramgen.manifest.model import Entry
+from paramgen.network import tflite
+from paramgen.network.graph import Graph, Operator, Value
 from paramgen.sources.source import Source
 
 LAYERS: dict[str, Callable[[Layer, Operator], None]] = {
@@ -40,24 +41,19 @@ def expand(entry: Entry, source: Source | None, read: Read, options_of: OptionsO
                 f"`kernels: cmsis-nn` names and types its own tensors; remove `{key}`",
                 entry.at.get(key) or entry.options.at.get(key),
             )
-    named = entry.format or ("raw" if entry.reading.stored_as else None)
-    if (format := sources.format_of(source, named)) != "tflite":
-        raise Error(
-            f"`kernels: cmsis-nn` takes a .tflite model, but {source.name} is read as {format}; "
-            "correct `format`, or convert the model to TensorFlow Lite",
-            entry.at.get("format"),
-        )
+    check_tflite(entry, source)
     with sources.parsing(source, "tflite"):
-        model = graph.load(source)
+        model = tflite.load(source)
     with blame(None, source.name):
         return _contents(model)
 
 
 def _contents(model: Graph) -> Contents:
     layers, notes = [], []
+    producers = {value: op.number for op in model.operators for value in op.outputs}
     for index, op in enumerate(model.operators):
         try:
-            layers.append(_layer(f"op{index}", op))
+            layers.append(layer_for(op, producers))
         except Unserved as why:
             notes.append(f"op{index} ({op.kind}) is not served: {why}")
     if not any(layer.tensors for layer in layers):
@@ -65,8 +61,8 @@ def _contents(model: Graph) -> Contents:
             f"CMSIS-NN can compute none of its layers{f' ({notes[0]})' if notes else ''}; "
             "convert the model with full integer quantisation, or remove `kernels`"
         )
-    layers += [_port(f"input{index}", port) for index, port in enumerate(model.inputs)]
-    layers += [_port(f"output{index}", port) for index, port in enumerate(model.outputs)]
+    layers += [_port(f"input{index}", port, producers) for index, port in enumerate(model.inputs)]
+    layers += [_port(f"output{index}", port, producers) for index, port in enumerate(model.outputs)]
     return Contents(
         [tensor for layer in layers for tensor in layer.tensors],
         tuple(macro for layer in layers for macro in layer.macros),
@@ -76,27 +72,31 @@ def _contents(model: Graph) -> Contents:
     )
 
 
-def _layer(prefix: str, op: Operator) -> Layer:
+def layer_for(op: Operator, producers: Mapping[Value, int]) -> Layer:
+    """Raises `Unserved` if the library cannot compute it."""
     if op.kind not in LAYERS:
         raise Unserved("paramgen has no constants for this operator")
     if len(op.outputs) != 1:
         raise Unserved(f"it has {len(op.outputs)} outputs")
-    layer = Layer(prefix)
+    layer = Layer(f"op{op.number}", producers)
     LAYERS[op.kind](layer, op)
     source = operand(op, 0)
     if source.constant and op.kind != "ADD":
         raise Unserved("its input is a constant")
-    layer.define(input_op=source.producer, input_size=source.size, output_size=op.outputs[0].size)
+    layer.define(
+        input_op=producers.get(source, -1), input_size=source.size, output_size=op.outputs[0].size
+    )
     return layer
 
 
-def _port(prefix: str, port: Operand) -> Layer:
+def _port(prefix: str, port: Value, producers: Mapping[Value, int]) -> Layer:
     """An input or output of the whole model."""
-    layer = Layer(prefix)
+    layer = Layer(prefix, producers)
     layer.define(size=port.size, **{f"dim{axis}": size for axis, size in enumerate(port.shape)})
-    if port.producer >= 0:
-        layer.define(op=port.producer)
-    if port.scale is not None and abs(port.zero_point) < 2**31:
-        layer.values(FLOAT32, scale=port.scale)
-        layer.values(zero_point=port.zero_point)
+    if port in producers:
+        layer.define(op=producers[port])
+    scale, zero_point = scale_and_zero_point(port)
+    if scale is not None and abs(zero_point) < 2**31:
+        layer.values(FLOAT32, scale=scale)
+        layer.values(zero_point=zero_point)
     return layer

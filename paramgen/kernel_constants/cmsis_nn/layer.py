@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +12,23 @@ from paramgen.core import arrays
 from paramgen.core.dtypes import DTYPES, FLOAT32, INT32, DType
 from paramgen.core.items import Macro
 from paramgen.core.tensor import Shape, Tensor, show_shape
-from paramgen.kernel_constants.cmsis_nn.graph import Operand, Operator, Settings
 from paramgen.network import tflm_arithmetic
+from paramgen.network.graph import Operator, Settings, Value
 
-_CLAMPS = {0: (None, None), 1: (0, None), 2: (-1, 1), 3: (0, 6)}  # by ActivationFunctionType
+_CLAMPS = {"NONE": (None, None), "RELU": (0, None), "RELU_N1_TO_1": (-1, 1), "RELU6": (0, 6)}
 _MOST_SIZE = 2**16 - 1  # the kernels keep sizes in uint16_t
 
 
 class Unserved(Exception):
     """CMSIS-NN cannot compute a layer. The reason goes in the header, so it quotes no values."""
+
+
+def scale_and_zero_point(value: Value) -> tuple[float | None, int]:
+    """As the file states them. The scale is None unless the whole tensor has a usable one."""
+    stated = value.quantization
+    if stated is None or len(stated.scales) != 1 or not 0 < stated.scales[0] < inf:
+        return None, 0
+    return float(stated.scales[0]), int(stated.zero_points[0])
 
 
 class Activation(NamedTuple):
@@ -31,22 +41,24 @@ class Activation(NamedTuple):
     zero_point: int
 
     @classmethod
-    def of(cls, operand: Operand, role: str) -> Activation:
+    def of(cls, operand: Value, role: str) -> Activation:
         if operand.type not in ("int8", "int16"):
             raise Unserved(f"its {role} is {operand.type}, not int8 or int16")
-        dtype = DTYPES[operand.type]
-        if operand.scale is None or not dtype.range[0] <= operand.zero_point <= dtype.range[1]:
+        dtype, (scale, zero_point) = DTYPES[operand.type], scale_and_zero_point(operand)
+        if scale is None or not dtype.range[0] <= zero_point <= dtype.range[1]:
             raise Unserved(f"its {role} lacks one valid scale and zero point")
         if not 0 < operand.size < 2**31:
             raise Unserved(f"its {role} has shape {show_shape(operand.shape)}")
-        return cls(dtype, operand.shape, operand.size, operand.scale, operand.zero_point)
+        return cls(dtype, operand.shape, operand.size, scale, zero_point)
 
 
 class Layer:
     """Collects the tensors and macros under one prefix, such as `op3`."""
 
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str, producers: Mapping[Value, int]) -> None:
         self.prefix = prefix
+        self.producers = producers  # the number of the layer that writes each value
+        self.facts: dict[str, Any] = {}  # what the plain macros say, by their short names
         self.tensors: list[Tensor] = []
         self.macros: list[Macro] = []
         self.header_checks: list[str] = []
@@ -67,12 +79,14 @@ class Layer:
 
     def define(self, **named: int | str) -> None:
         """Macros for facts of the model's structure."""
+        self.facts.update(named)
         for name, value in named.items():
             text = f"({value})" if isinstance(value, int) and value < 0 else str(value)
             self.macros.append(Macro(f"{self.prefix}.{name}", text))
 
     def kernel(self, name: str, on_helium: str = "") -> None:
         """The function to call, and the one for Helium if the first is wrong there."""
+        self.facts.update(kernel=name, is_wrong_on_helium=bool(on_helium))
         self.macros.append(Macro(f"{self.prefix}.kernel", name, (), on_helium))
 
     def listing(self, name: str, *fields: Field, braces: bool = True) -> None:
@@ -111,7 +125,7 @@ def pointer(name: str, c_type: str = "int32_t") -> Symbol:
     return Symbol(name, f"({c_type} *)(uintptr_t)%s")
 
 
-def operand(op: Operator, index: int) -> Operand:
+def operand(op: Operator, index: int) -> Value:
     if index >= len(op.inputs) or (found := op.inputs[index]) is None:
         raise Unserved(f"it lacks input {index}")
     return found
@@ -127,7 +141,7 @@ def ends(op: Operator) -> tuple[Activation, Activation]:
     return source, result
 
 
-def clamp(layer: Layer, function: int, result: Activation) -> tuple[Field, Field]:
+def clamp(layer: Layer, function: str, result: Activation) -> tuple[Field, Field]:
     """The range that a fused activation function leaves, as a `cmsis_nn_activation`."""
     if function not in _CLAMPS:
         raise Unserved("its fused activation is not a ReLU")

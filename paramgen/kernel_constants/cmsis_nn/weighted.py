@@ -11,7 +11,6 @@ from paramgen.core.arrays import Array
 from paramgen.core.dtypes import DTYPES, INT32
 from paramgen.core.tensor import Shape, Tensor, show_shape
 from paramgen.kernel_constants.cmsis_nn import versions
-from paramgen.kernel_constants.cmsis_nn.graph import Operator, Settings
 from paramgen.kernel_constants.cmsis_nn.layer import (
     Activation,
     Field,
@@ -26,6 +25,7 @@ from paramgen.kernel_constants.cmsis_nn.layer import (
     slide,
 )
 from paramgen.network import tflm_arithmetic
+from paramgen.network.graph import Operator, Settings
 from paramgen.transforms.kernel_sums import kernel_sums
 from paramgen.transforms.scales import multiplier_and_shift
 
@@ -43,7 +43,7 @@ class Weighted(NamedTuple):
     variant: str  # what the kernel's name ends in
     rescale: Array  # from an accumulator to the output: one factor, or one for each channel
     zero_point: int  # of the weights
-    function: int  # the fused activation
+    function: str  # the fused activation
 
 
 def convolution(layer: Layer, op: Operator) -> None:
@@ -170,7 +170,7 @@ def _weighted(op: Operator, rank: int, axis: int) -> Weighted:
 
     bias = _bias(op, variant, weights.shape[axis])
     rescale = source.scale * scales.astype(np.float64) / result.scale
-    function = op.settings.function
+    function = op.settings.activation
     return Weighted(source, result, weights, bias, variant, rescale, int(zero_points[0]), function)
 
 

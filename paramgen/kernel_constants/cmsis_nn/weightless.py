@@ -8,7 +8,6 @@ from paramgen.core.dtypes import DTYPES, FLOAT32
 from paramgen.core.items import Refused
 from paramgen.core.tensor import Tensor
 from paramgen.kernel_constants.cmsis_nn import versions
-from paramgen.kernel_constants.cmsis_nn.graph import Operator
 from paramgen.kernel_constants.cmsis_nn.layer import (
     Activation,
     Layer,
@@ -21,6 +20,7 @@ from paramgen.kernel_constants.cmsis_nn.layer import (
     slide,
 )
 from paramgen.network import tflm_arithmetic
+from paramgen.network.graph import Operator
 
 # By the bits of the input and the output: the kernel, and the scale and zero point that it writes.
 _SOFTMAX = {
@@ -47,7 +47,7 @@ def add(layer: Layer, op: Operator) -> None:
         values = {"offset": -source.zero_point, "multiplier": multiplier, "shift": shift}
         layer.values(**{f"{name}_{key}": value for key, value in values.items()})
         arguments += [Symbol(f"{name}_{key}") for key in values]
-        layer.define(**{f"{name}_op": stated.producer})
+        layer.define(**{f"{name}_op": layer.producers.get(stated, -1)})
         if constant := stated.constant:
             if isinstance(constant, Refused):
                 raise Unserved(f"an input is {constant.why}")
@@ -59,7 +59,7 @@ def add(layer: Layer, op: Operator) -> None:
         raise Unserved("its output's scale is too small beside its inputs'")
     layer.values(multiplier=multiplier, shift=shift)
     output = output_stage(layer, result), Symbol("multiplier"), Symbol("shift")
-    activation = clamp(layer, op.settings.function, result)
+    activation = clamp(layer, op.settings.activation, result)
     layer.listing("output_args", *output, *activation, result.size, braces=False)
     layer.define(kernel=f"arm_elementwise_add_s{result.dtype.bits}", left_shift=left_shift)
 
@@ -75,7 +75,7 @@ def pool(layer: Layer, op: Operator) -> None:
         layer.header_checks.append(versions.needs_version(6, "pooling_a_batch"))
     layer.dims("filter", (1, *op.settings.window, 1))
     output_stage(layer, result)
-    layer.listing("pool_params", *tiles[:2], clamp(layer, op.settings.function, result))
+    layer.listing("pool_params", *tiles[:2], clamp(layer, op.settings.activation, result))
     family = "arm_max_pool" if op.kind == "MAX_POOL_2D" else "arm_avgpool"
     layer.define(kernel=f"{family}_s{source.dtype.bits}")
 

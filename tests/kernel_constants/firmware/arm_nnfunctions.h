@@ -87,9 +87,19 @@ arm_cmsis_nn_status arm_softmax_s16(const int16_t *input, int32_t rows, int32_t 
                                     int32_t multiplier, int32_t shift,
                                     const cmsis_nn_softmax_lut_s16 *tables, int16_t *output);
 
-int32_t arm_convolve_wrapper_s8_get_buffer_size(const cmsis_nn_conv_params *params,
-                                                const cmsis_nn_dims *input_dims,
-                                                const cmsis_nn_dims *filter_dims,
-                                                const cmsis_nn_dims *output_dims);
+#define BUFFER_SIZE(name, Params)                                                                \
+    int32_t name##_get_buffer_size(const cmsis_nn_##Params *params,                              \
+                                   const cmsis_nn_dims *input_dims,                              \
+                                   const cmsis_nn_dims *filter_dims,                             \
+                                   const cmsis_nn_dims *output_dims)
+#define EACH_WRAPPER(DO)                                                                         \
+    DO(arm_convolve_wrapper_s8, conv_params) DO(arm_depthwise_conv_wrapper_s8, dw_conv_params)   \
+    DO(arm_convolve_wrapper_s4, conv_params) DO(arm_depthwise_conv_wrapper_s4, dw_conv_params)   \
+    DO(arm_convolve_wrapper_s16, conv_params) DO(arm_depthwise_conv_wrapper_s16, dw_conv_params)
+#define DECLARE_BUFFER_SIZE(name, Params) BUFFER_SIZE(name, Params);
+EACH_WRAPPER(DECLARE_BUFFER_SIZE)
+
+int32_t arm_avgpool_s8_get_buffer_size(int width, int channels);
+int32_t arm_avgpool_s16_get_buffer_size(int width, int channels);
 
 #endif

@@ -109,14 +109,19 @@ DEPTHWISE(arm_depthwise_conv_wrapper_s8, int8_t, 8, int32_t)
 DEPTHWISE(arm_depthwise_conv_wrapper_s4, int8_t, 4, int32_t)
 DEPTHWISE(arm_depthwise_conv_wrapper_s16, int16_t, 8, int64_t)
 
-int32_t arm_convolve_wrapper_s8_get_buffer_size(const cmsis_nn_conv_params *params,
-                                                const cmsis_nn_dims *input_dims,
-                                                const cmsis_nn_dims *filter_dims,
-                                                const cmsis_nn_dims *output_dims)
-{
-    (void)params, (void)input_dims, (void)filter_dims, (void)output_dims;
-    return 0;
-}
+#ifndef SCRATCH_BYTES
+#define SCRATCH_BYTES 0
+#endif
+#define DEFINE_BUFFER_SIZE(name, Params)                                                         \
+    BUFFER_SIZE(name, Params)                                                                    \
+    {                                                                                            \
+        (void)params, (void)input_dims, (void)filter_dims, (void)output_dims;                    \
+        return SCRATCH_BYTES;                                                                    \
+    }
+EACH_WRAPPER(DEFINE_BUFFER_SIZE)
+
+int32_t arm_avgpool_s8_get_buffer_size(int width, int channels) { return 0 * width * channels; }
+int32_t arm_avgpool_s16_get_buffer_size(int width, int channels) { return 0 * width * channels; }
 
 /* One output's sum. Given kernel sums, it is also formed as on Helium, and the two must agree. */
 static bool dot(int64_t *sum, const cmsis_nn_fc_params *p, const int32_t *kernel_sums, Array input,
