@@ -45,8 +45,18 @@ def _target(old: Json, new: TargetReport) -> list[Change]:
             changes.append(Change(new.name, tensor.name, size, tensor.flash, what))
     changes += (Change(new.name, n, int(t["flash"]), 0, ["removed"]) for n, t in before.items())
     changes.sort(key=lambda change: change.before - change.after)
-    total = Change(new.name, None, int(old["total"]), new.flash.total, [])
-    return [total, *changes] if changes or total.before != total.after else []
+    total = Change(
+        new.name, None, int(old["total"]), new.flash.total, list(_model(old.get("model"), new))
+    )
+    return [total, *changes] if changes or total.what or total.before != total.after else []
+
+
+def _model(old: Json | None, new: TargetReport) -> Iterator[str]:
+    """A report from before there were models has no such key."""
+    for key, label in ("ram", "RAM"), ("multiply_adds", "multiply-adds"):
+        before, after = int(old[key]) if old else 0, getattr(new.model, key, 0)
+        if before != after:
+            yield f"{label} {before:,} -> {after:,}"
 
 
 def _differences(old: Json, new: TensorReport) -> Iterator[str]:

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from paramgen.core.tensor import show_shape
+
 VERSION = 1
+
+
+def show_shapes(shapes: Sequence[Sequence[int]]) -> str:
+    """The shapes of a layer's operands. A long list is cut short."""
+    return ", ".join(show_shape(tuple(shape)) for shape in shapes[:3]) + ", ..." * (len(shapes) > 3)
 
 
 class Histogram(NamedTuple):
@@ -48,6 +55,8 @@ class TensorReport(NamedTuple):
     same_as: str | None
     crc32: Mapping[str, int]  # of "data" and of each companion
     accuracy: Accuracy | None
+    unit: str | None
+    doc: str | None
 
 
 class Usage(NamedTuple):
@@ -71,11 +80,63 @@ class Usage(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        if self.budget is None:
-            return ""
-        if self.excess:
-            return f"OVER by {self.excess:,}"
-        return f"{self.budget - self.total:,} free"
+        return _verdict(self.total, self.budget)
+
+
+def _verdict(used: int, budget: int | None) -> str:
+    if budget is None:
+        return ""
+    return f"OVER by {used - budget:,}" if used > budget else f"{budget - used:,} free"
+
+
+class LayerReport(NamedTuple):
+    number: int  # its position in the model's file
+    kind: str
+    inputs: Sequence[Sequence[int]]  # the shapes of those that are not constants
+    outputs: Sequence[Sequence[int]]
+    multiply_adds: int
+    flash: int  # of its constants, less those that an earlier layer has too
+    arena: int  # the bytes in use while it runs
+    float: bool
+    kernels: str | None  # None for a layer that costs no call
+
+    @property
+    def remark(self) -> str:
+        library = self.kernels if self.kernels != "builtin" else None
+        return "float" if self.float else library or ""
+
+
+class BufferReport(NamedTuple):
+    """A part of the arena, in use from one index of the list of layers to another."""
+
+    offset: int
+    bytes: int
+    first: int
+    last: int
+    scratch: bool
+
+
+class ModelReport(NamedTuple):
+    source: str
+    ram: int  # the sum of the next two
+    arena: int
+    state: int
+    ram_budget: int | None
+    multiply_adds: int
+    layers: Sequence[LayerReport]
+    buffers: Sequence[BufferReport]
+
+    @property
+    def peak(self) -> LayerReport | None:
+        return max(self.layers, key=lambda layer: layer.arena, default=None)
+
+    @property
+    def excess(self) -> int:
+        return 0 if self.ram_budget is None else max(0, self.ram - self.ram_budget)
+
+    @property
+    def verdict(self) -> str:
+        return _verdict(self.ram, self.ram_budget)
 
 
 class TargetReport(NamedTuple):
@@ -85,6 +146,7 @@ class TargetReport(NamedTuple):
     sections: Sequence[Usage]
     tensors: Sequence[TensorReport]
     notes: Sequence[str]
+    model: ModelReport | None
 
     def converted(self) -> list[tuple[TensorReport, Accuracy]]:
         """The worst first."""
@@ -120,6 +182,12 @@ def as_json(report: Report) -> dict[str, Any]:
                 {**t._asdict(), "accuracy": t.accuracy and fields(t.accuracy, "histogram")}
                 for t in target.tensors
             ],
+            "model": target.model
+            and {
+                **target.model._asdict(),
+                "layers": [layer._asdict() for layer in target.model.layers],
+                "buffers": [buffer._asdict() for buffer in target.model.buffers],
+            },
         }
         for target in report.targets
     }

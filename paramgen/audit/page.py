@@ -8,6 +8,7 @@ from html import escape
 
 from paramgen.audit.charts import flash_map, gauge, histogram, size
 from paramgen.audit.model import Accuracy, Change, Report, TargetReport, TensorReport
+from paramgen.audit.model_page import LAYERS_HEAD, arena_card, layer_rows
 from paramgen.core.tensor import show_shape
 from paramgen.plan.regions import RODATA, covers
 
@@ -39,6 +40,7 @@ def page(report: Report) -> str:
             *("\n".join(_target(target, colours)) for target in report.targets),
             "</div>",
             *(() if report.changes is None else _changes(report.changes)),
+            *_models(report.targets),
             *_by_size(report.targets, colours, max(largest.values(), default=0)),
             '<div class="errors">',
             *(line for target in report.targets for line in _by_error(target)),
@@ -59,8 +61,10 @@ def _count(number: int, noun: str) -> str:
 def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
     flash, converted = target.flash, target.converted()
     usages = [usage for usage in (flash, *target.sections) if usage.budget is not None]
-    badge = '<span class="badge">fits</span>' if usages else ""
-    if any(usage.excess for usage in usages):
+    model = target.model
+    ram_budget = model.ram_budget if model else None
+    badge = '<span class="badge">fits</span>' if usages or ram_budget is not None else ""
+    if any(usage.excess for usage in usages) or (model and model.excess):
         badge = '<span class="badge bad">over budget</span>'
     yield f'<article class="card"><div class="line"><h2>{escape(target.name)}</h2>{badge}</div>'
     yield f'<p class="total">{size(flash.total)} <span class="soft">{flash.total:,} bytes'
@@ -73,6 +77,8 @@ def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
         "Saved by sharing": size(flash.shared),
         "Lowest SNR": converted[0][1].snr if converted else "exact",
     }
+    if model:
+        facts["Model's RAM"] = size(model.ram)
     yield f"<dl>{''.join(f'<div><dt>{k}<dd>{v}</div>' for k, v in facts.items())}</dl>"
     apart = {  # companions stay with the table, wherever their tensor goes
         t.name: f"{t.name} {list(t.crc32)[1]}"
@@ -125,6 +131,23 @@ def _changes(changes: Sequence[Change]) -> Iterator[str]:
     )
 
 
+def _models(targets: Sequence[TargetReport]) -> Iterator[str]:
+    """Targets on which the model comes out the same share one view of it."""
+    models = [target.model for target in targets]
+    for index, model in enumerate(models):
+        if model and models.index(model) == index:
+            names = escape(", ".join(target.name for target in targets if target.model == model))
+            yield f'<section><div class="line"><h2>The arena over time <span class="soft">{names}'
+            yield '</span></h2><span class="soft">each box is a tensor, or <i class="key scratch">'
+            yield "</i> scratch, at its address</span></div>"
+            yield from arena_card(model)
+            yield "</section>"
+            table = _table(LAYERS_HEAD, layer_rows(model))
+            title = f'Layers <span class="soft">{names}</span>'
+            hint = f"of {escape(model.source)}, in the order in which they run"
+            yield from _listing(title, hint, table, len(model.layers), _ROWS)
+
+
 def _by_size(
     targets: Sequence[TargetReport], colours: Mapping[str, int], most: int
 ) -> Iterator[str]:
@@ -134,12 +157,19 @@ def _by_size(
         first = next(column[name] for column in columns if name in column)
         rows.append(
             f'<td class="name">{escape(name)}<td class="soft">{escape(first.source)}'
+            + _documented(first)
             + "".join(_sized(column.get(name), first, colour, most) for column in columns)
         )
     names = "".join(f'<th class="first" colspan="4">{escape(t.name)}' for t in targets)
     table = _table(f"<tr><th>Tensor<th>Source{names}", rows)
     hint = "bytes of flash, with scales and palettes, and share of the target's total"
     yield from _listing("Tensors by size", hint, table, len(rows), _ROWS)
+
+
+def _documented(tensor: TensorReport) -> str:
+    words = [tensor.doc, tensor.unit and f"[{tensor.unit}]"]
+    text = escape(" ".join(filter(None, words)))
+    return f'<p class="words">{text}</p>' if text else ""
 
 
 def _sized(tensor: TensorReport | None, first: TensorReport, colour: int, most: int) -> str:

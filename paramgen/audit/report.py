@@ -22,6 +22,7 @@ from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
 
 accuracy = Late("paramgen.audit.accuracy")
+layers = Late("paramgen.audit.layers")
 
 
 def covers_all(job: Job) -> bool:
@@ -92,10 +93,13 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
                 owners[twin].tensor.name if twin else None,
                 crcs,
                 accuracies[placed.symbol],
+                placed.work.options["unit"],
+                placed.work.options["doc"],
             )
         )
     sections = [_usage(region) for region in flash.regions]
-    return TargetReport(plan.target.name, packed, whole, sections, tensors, plan.notes)
+    model = layers.model_report(plan.network, plan.target) if plan.network else None
+    return TargetReport(plan.target.name, packed, whole, sections, tensors, plan.notes, model)
 
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:

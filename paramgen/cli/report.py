@@ -6,7 +6,16 @@ import argparse
 import json
 from collections.abc import Iterator, Sequence
 
-from paramgen.audit.model import Change, Report, TargetReport, TensorReport, Usage, as_json
+from paramgen.audit.model import (
+    Change,
+    ModelReport,
+    Report,
+    TargetReport,
+    TensorReport,
+    Usage,
+    as_json,
+    show_shapes,
+)
 from paramgen.audit.report import covers_all, make_report, plan_targets
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table, printable
@@ -78,10 +87,14 @@ def _text(report: Report) -> Iterator[str]:
                 *(f"note: {printable(note)}" for note in target.notes),
             ]
         )
-        yield _tensors(target)
+        if target.tensors:
+            yield _tensors(target)
         several = len(target.sections) > 1 or target.flash.budget is not None
         usages = [*target.sections, target.flash] if several else target.sections
-        yield _usages("section", [(usage.section or "all", usage) for usage in usages])
+        if usages:
+            yield _usages("section", [(usage.section or "all", usage) for usage in usages])
+        if target.model:
+            yield from _model(target.model)
     if len(report.targets) > 1:
         yield _usages("target", [(target.name, target.flash) for target in report.targets])
     if report.changes is not None:
@@ -96,7 +109,7 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence
 
 def _tensors(target: TargetReport) -> str:
     numbers = "bytes", "flash", "share", "max error", "SNR", "clipped"
-    titles = "tensor", "source", "dtype", "shape", "section", *numbers, "same as"
+    titles = "tensor", "source", "dtype", "shape", "section", *numbers, "same as", "unit", "doc"
     return _table(titles, [_tensor(tensor) for tensor in target.tensors], numbers)
 
 
@@ -107,7 +120,8 @@ def _tensor(t: TensorReport) -> Sequence[str]:
         dtype = f"{t.accuracy.source_dtype} -> {dtype}"
     sizes = f"{t.bytes:,}", f"{t.flash:,}", f"{t.share:.1%}"
     shape = show_shape(tuple(t.shape))
-    return t.name, t.source, dtype, shape, t.section, *sizes, *loss, t.same_as or ""
+    remarks = (text or "" for text in (t.same_as, t.unit, t.doc))
+    return t.name, t.source, dtype, shape, t.section, *sizes, *loss, *remarks
 
 
 def _usages(title: str, usages: Sequence[tuple[str, Usage]]) -> str:
@@ -124,6 +138,31 @@ def _usages(title: str, usages: Sequence[tuple[str, Usage]]) -> str:
     ]
     numbers = *sizes, "saved by sharing", "budget"
     return _table((title, *numbers, ""), rows, numbers)
+
+
+def _model(model: ModelReport) -> Iterator[str]:
+    rows = [
+        (
+            str(layer.number),
+            layer.kind,
+            show_shapes(layer.inputs),
+            show_shapes(layer.outputs),
+            *(f"{n:,}" if n else "" for n in (layer.multiply_adds, layer.flash, layer.arena)),
+            layer.remark,
+        )
+        for layer in model.layers
+    ]
+    flash = sum(layer.flash for layer in model.layers)
+    rows.append(("all", "", "", "", f"{model.multiply_adds:,}", f"{flash:,}", "", ""))
+    numbers = "multiply-adds", "flash", "arena"
+    titles = "layer", "operator", "inputs", "outputs", *numbers, "runs in"
+    yield _table(titles, rows, ("layer", *numbers))
+    line = f"RAM: {model.ram:,} bytes ({model.arena:,} of arena and {model.state:,} of state)"
+    if model.peak:
+        line += f", with the peak in layer {model.peak.number}"
+    if model.ram_budget is not None:
+        line += f"; budget {model.ram_budget:,}, {model.verdict}"
+    yield line
 
 
 def _changes(changes: Sequence[Change]) -> str:
