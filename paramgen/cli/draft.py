@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from paramgen import sources
 from paramgen.cli.draft_names import Namer, literal
 from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.items import Item, Refused, hints_of, tensor_of
-from paramgen.core.late import arrays, np
+from paramgen.core.late import Late, arrays, load, np
 from paramgen.core.tensor import Tensor
 from paramgen.sources.detection import Foreign
 from paramgen.sources.source import Source
+
+if TYPE_CHECKING:
+    from paramgen.cli import draft_model
+    from paramgen.network.program import Program
+else:
+    draft_model = Late("paramgen.cli.draft_model")
 
 _OPTIMISER = re.compile(
     r"(?:.*?[./])??(?:optimi[sz]ers?(?:_\w+|\d+)?|[a-z]+_optimi[sz]er|optim|opt(?:im)?_state\w*"
@@ -23,10 +31,9 @@ _OPTIMISER = re.compile(
     re.IGNORECASE,
 )
 _HEAD = """\
-# Save this as model.yaml, say, and run `paramgen build model.yaml -o build`.
+# Save this as {name}.yaml, say, and run `paramgen build {name}.yaml -o build`.
 # C names start with the manifest's stem, or with what `name:` gives.
 
-tensors:
 """
 _TAIL = """
 # With no `targets`, the build is for this machine. For a board, fill these in:
@@ -38,8 +45,10 @@ _TAIL = """
 """
 _HINTS = {
     "raw": "Plain bytes. If they are numbers, give their `dtype` and `shape`.",
-    "tflite": "An interpreter needs the whole file: keep only `file`, and add `format: raw`.",
+    "tflite": "For an interpreter, keep only `file`, and add `kernels: tflite-micro`.",
 }
+_MODEL_FORMATS = "tflite", "onnx"
+_MOST_REASONS = 8
 
 
 def draft(files: Sequence[str], format: str | None = None) -> str:
@@ -47,11 +56,14 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
     namer = Namer()
     entries: list[str] = []
     overrides: list[str] = []
-    for file in files:
-        source = Source.at(file)
-        detected = None if format else sources.detect(source)
-        whole = detected if isinstance(detected, Foreign) and detected.is_whole_model else None
-        found = "raw" if whole else sources.format_of(source, format)
+    opened = [_open(file, format) for file in files]
+    model = next((each for each in opened if each.program), None)
+    name, model_lines = "model", []
+    if model and model.program:
+        name = draft_model.manifest_name(model.source)
+        model_lines = list(draft_model.lines(model.program, name, _quoted(model.source.name)))
+        namer.reserve(partial(draft_model.taken_names, model.program))
+    for source, found, whole, _, why_not in (each for each in opened if each is not model):
         tensors = sources.read(source, found)
         sources.check_usable(source, tensors)
         kept, excluded = _choose(tensors)
@@ -63,6 +75,7 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
         entries.append(f"  - file: {_quoted(source.name)}  # {count}{size}")
         keys = [f"# {_HINTS[found]}"] if found in _HINTS else []
         keys = [f"# It is {whole.what}, and is embedded whole."] if whole else keys
+        keys[:0] = _not_the_model(why_not) if found in _MODEL_FORMATS else []
         keys += [f"format: {found}"] if format or whole else []
         by_dtype: dict[str, list[str]] = {}
         for item in kept:
@@ -83,8 +96,41 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
         elif rules:
             keys += ["rename:  # to names that are short, and distinct in C", *_mapping(rules)]
         entries += (f"    {key}" for key in keys)
-    lines = entries + (["", "overrides:", *overrides] if overrides else [])
-    return _HEAD + "\n".join(lines) + "\n" + _TAIL
+    parts = (
+        model_lines,
+        entries and ["tensors:", *entries],
+        overrides and ["overrides:", *overrides],
+    )
+    body = "\n\n".join("\n".join(lines) for lines in parts if lines)
+    return _HEAD.format(name=name) + body + "\n" + _TAIL
+
+
+class _Opened(NamedTuple):
+    source: Source
+    format: str
+    whole: Foreign | None  # what it is, if it is a model that can only be embedded whole
+    program: Program | None  # if it is a model that can run
+    why_not: str  # if it is a model that cannot
+
+
+def _open(file: str, format: str | None) -> _Opened:
+    source = Source.at(file)
+    detected = None if format else sources.detect(source)
+    whole = detected if isinstance(detected, Foreign) and detected.is_whole_model else None
+    found = "raw" if whole else sources.format_of(source, format)
+    if found not in _MODEL_FORMATS:
+        return _Opened(source, found, whole, None, "")
+    examined = load("paramgen.cli.inspect_model:examine")(source)
+    return _Opened(source, found, whole, examined.program, examined.why_not)
+
+
+def _not_the_model(why_not: str) -> list[str]:
+    if not why_not:
+        return ["# Only its weights are here, since a manifest has one `model`."]
+    reasons = [f"#   {_comment(line.strip())}" for line in why_not.split("\n")]
+    more = ["#   `paramgen inspect` lists the rest."] * (len(reasons) > _MOST_REASONS)
+    start = "# Only its weights are here, since it cannot run as a `model`:"
+    return [start, *reasons[:_MOST_REASONS], *more]
 
 
 def _choose(tensors: list[Item]) -> tuple[list[Item], dict[str, str]]:

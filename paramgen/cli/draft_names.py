@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from paramgen.core.c_names import c_name
 from paramgen.core.items import Blob, Item, tensor_of
@@ -33,6 +33,10 @@ class Namer:
             name.lower(): (0, "", "") for name in c_names.table_names(_PREFIX)
         }
         self._repeats: dict[str, int] = {}
+
+    def reserve(self, taken: Callable[[str], Iterable[str]]) -> None:
+        """Keeps tensors off the C names that `taken` gives for a prefix."""
+        self._holders |= dict.fromkeys(map(str.lower, taken(_PREFIX)), (0, "", ""))
 
     def name(
         self, stem: str, tensors: Sequence[Item], all_names: Sequence[str]
