@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from paramgen.api import rows
+from paramgen.api import Path, Variables, _job, rows
 from paramgen.core import arrays, installed
 from paramgen.core.arrays import Array
 from paramgen.core.errors import Error
@@ -23,7 +23,6 @@ from paramgen.manifest.model import ModelFile, Target
 from paramgen.network.program import Port, Program
 from paramgen.plan.job import Job
 from paramgen.plan.network import compile_network
-from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain import Toolchain, compilers_facts
 
 _RUNNER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runner.c")
@@ -33,11 +32,11 @@ _BLOCK_BYTES = 1 << 24
 
 
 def run(
-    manifest: str | os.PathLike[str],
+    manifest: Path,
     inputs: rows.Given,
     target: str | None = None,
     *,
-    variables: Mapping[str, object] | None = None,
+    variables: Variables = None,
     progress: Progress | None = None,
 ) -> dict[str, Array]:
     """Do what `paramgen run` does, and give the arrays `output0`, `output1`...
@@ -45,8 +44,8 @@ def run(
     `inputs` is an array, a mapping of `input0`, `input1`... to arrays, or a file of them.
     `progress` is called with the number of rows done and their total.
     """
-    job = Job(os.fspath(manifest), target)
-    return run_job(job, inputs, Inputs(job.locator()), progress)
+    job = _job(manifest, target, (), variables)
+    return run_job(job, inputs, job.inputs(), progress)
 
 
 def run_job(
@@ -75,10 +74,11 @@ def run_job(
 
 def _model_file(job: Job, files: Inputs) -> ModelFile:
     """No target need be named, unless the targets differ in their models."""
-    manifest = read_manifest(files.watch(job.manifest))
-    models = [target.model for target in manifest.targets.values()]
-    are_alike = job.target is None and models.count(models[0]) == len(models)
-    file = models[0] if are_alike else choose_target(manifest, job.target).model
+    manifest = job.read(files)
+    names = [job.target] if job.target else manifest.targets
+    file, *others = (choose_target(job._replace(target=n).read(files), n).model for n in names)
+    if any(other != file for other in others):
+        file = choose_target(manifest, None).model  # This asks for a target.
     if file is None:
         raise Error(
             "there is no `model` to run; add one, such as `model: {file: kws.tflite}`",

@@ -17,7 +17,6 @@ from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.regions import RODATA
-from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
 
@@ -31,7 +30,7 @@ def covers_all(job: Job) -> bool:
 
 
 def plan_targets(job: Job) -> list[Plan]:
-    names = read_manifest(job.manifest).targets if covers_all(job) else [job.target]
+    names = job.read().targets if covers_all(job) else [job.target]
     return [_plan(job._replace(target=name)) for name in names]
 
 

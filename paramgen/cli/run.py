@@ -8,7 +8,6 @@ import io
 from paramgen.cli.job import add_job_arguments, job_of
 from paramgen.cli.progress import progress
 from paramgen.core.errors import Error
-from paramgen.core.inputs import Inputs
 from paramgen.core.late import load, np
 from paramgen.core.tensor import show_shape
 from paramgen.outputs.writing import writing
@@ -31,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     if args.probe:
         args.usage_error("--probe does not apply, since the model is compiled for this machine")
     job = job_of(args)
-    files = Inputs(job.locator())
+    files = job.inputs()
     with progress(args.quiet, lambda total: f"{total:,} rows") as show:
         outputs = load("paramgen.api.running:run_job")(job, args.inputs, files, show)
     archive = io.BytesIO()

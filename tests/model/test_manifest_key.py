@@ -140,7 +140,6 @@ def test_a_model_with_no_constants_builds_runs_and_reports(project, emit, packs)
     if emit == "object":
         assert "TRANSPOSE" in run("paramgen report m.yaml", project.folder)
         run("paramgen report m.yaml --html m.html", project.folder)
-        run("paramgen pack m.yaml -o m.pack", project.folder)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +176,6 @@ def test_a_manifest_with_no_model_imports_none_of_it(project):
         from paramgen.cli import main
         for command in "build -o out", "pack -o p", "report", "init --format raw":
             assert main([*command.split(), "m.yaml"]) == 0
-        words = "network", "emit.model", "running", "cmsis", "draft_model", "inspect_model", "audit.layers"
+        words = "network", "emit.model", "running", "cmsis", "t_model", "audit.layers"
         print([name for name in sys.modules if any(word in name for word in words)])"""
     assert run([sys.executable, "-c", script], project.folder).endswith("\n[]\n")

@@ -84,3 +84,22 @@ def test_it_needs_a_model_and_does_not_overwrite_its_inputs(project):
     assert "there is no `model` to run" in run(command, project.folder, 1)
     project.write("model: {file: m.tflite}")
     assert "would be overwritten" in run(command, project.folder, 1)
+
+
+def test_variables_and_targets_choose_the_model(project):
+    rows = np.arange(72, dtype="i1").reshape(1, 1, 1, 6, 6, 2)
+    expected = [
+        writer.reference(classifier(project.folder / f"{n}.tflite", n), rows)[0][0].tolist()
+        for n in range(2)
+    ]
+    project.write("""
+        variables: {n: 0}
+        model: {file: "${n}.tflite"}
+        targets: {a: {}, b: {variables: {n: 1}}}
+    """)
+    for n, choice in (0, {"target": "a"}), (1, {"target": "b"}), (1, {"variables": {"n": 1}}):
+        assert (
+            paramgen.run(project.manifest, rows[0], **choice)["output0"][0].tolist() == expected[n]
+        )
+    with pytest.raises(paramgen.Error, match="several targets"):
+        paramgen.run(project.manifest, rows[0])
