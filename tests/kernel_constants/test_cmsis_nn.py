@@ -52,7 +52,7 @@ def test_a_convolution_has_its_geometry_as_macros_and_its_numbers_as_data(tmp_pa
     assert arrays["output0.scale"] == np.float32(model.slots[output].scale[0])
 
 
-def test_only_a_per_tensor_dense_layer_multiplies_its_scales_in_float32(tmp_path):
+def test_every_layer_multiplies_its_scales_in_double_precision(tmp_path):
     model = Model()
     model.dense((1, 4), 2, per_channel=False)
     model.conv(IMAGE, FILTER, per_channel=False)
@@ -68,7 +68,7 @@ def test_only_a_per_tensor_dense_layer_multiplies_its_scales_in_float32(tmp_path
         list(zip(arrays[f"op{n}.multiplier"], arrays[f"op{n}.shift"], strict=True))
         for n in range(3)
     ]
-    assert found == [[single], [double] * 3, [double] * 2]
+    assert found == [[double], [double] * 3, [double] * 2]
 
 
 @pytest.mark.parametrize(

@@ -99,3 +99,13 @@ def test_it_is_refused_where_it_would_do_nothing_or_be_wrong(project):
     assert "can compute none of its layers" in project.write(MANIFEST).error()
     classifier(project.folder / "m.tflite")
     assert "little-endian" in project.error("powerpc")
+
+
+def test_a_dense_layers_scales_are_multiplied_in_double_precision(project):
+    """In float32, a few of these half a million outputs would be off by one."""
+    w = Writer()
+    source, weights = w.input("int8", (500, 64)), w.weights((1000, 64), per_channel=False)
+    inputs = [source, weights, w.bias("int32", source, weights, 1000)]
+    w.layer("FULLY_CONNECTED", inputs, w.activation("int8", (500, 1000)), "FullyConnected")
+    model = w.save(project.folder / "m.tflite")
+    assert wrong_outputs(model, project.folder, "host", STAND_IN, f"-O2 {LOOPS}") == []

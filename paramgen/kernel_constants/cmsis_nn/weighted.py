@@ -24,7 +24,6 @@ from paramgen.kernel_constants.cmsis_nn.layer import (
     pointer,
     slide,
 )
-from paramgen.network import tflm_arithmetic
 from paramgen.network.graph import Operator, Settings
 from paramgen.transforms.kernel_sums import kernel_sums
 from paramgen.transforms.scales import multiplier_and_shift
@@ -90,10 +89,6 @@ def fully_connected(layer: Layer, op: Operator) -> None:
     source, result = (batches, 1, 1, depth), (batches, 1, 1, channels)
 
     per_channel = len(found.rescale) > 1
-    if not per_channel:  # here alone, TFLM rounds the product of the scales to float32
-        scale = float(arrays.load(found.weights.parts["scale"]).item())
-        product = tflm_arithmetic.single(found.source.scale * scale)
-        found = found._replace(rescale=np.array([product / found.result.scale]))
     narrow_bias = found.variant == "s16" and found.bias.dtype != _INT64
     if found.variant != "s8" and (per_channel or narrow_bias):
         # No fully connected kernel takes these, but a 1x1 convolution does the same sums.
