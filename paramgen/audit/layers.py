@@ -26,7 +26,7 @@ def model_report(network: Network, target: Target) -> ModelReport:
                 layer.outputs,
                 layer.multiply_adds,
                 sum(span.nbytes for span in layer.constants),
-                live,
+                min(live, program.arena_bytes),  # An output may grow over its input.
                 layer.number in network.float_layers,
                 (network.file.kernels if is_library else "builtin") if layer.calls else None,
             )

@@ -96,6 +96,8 @@ def test_each_tensor_is_described(project, report):
         "same_as": None,
         "crc32": {"data": zlib.crc32(w.transpose(2, 0, 1).tobytes())},
         "accuracy": None,
+        "unit": None,
+        "doc": None,
     }
     assert (twin["bytes"], twin["flash"], twin["same_as"]) == (4, 0, "a")
 
