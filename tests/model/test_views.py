@@ -78,8 +78,8 @@ def test_a_report_marks_float_layers_and_compares_with_one_that_has_no_model(pro
     cases.model_of([cases.float_tail, cases.dense], 1, project.folder / "m.tflite")
     document = json.loads(report(project.write(MODEL), "--json"))
     target = document["targets"]["host"]
-    *floats, dense = (layer["float"] for layer in target["model"]["layers"])
-    assert all(floats) and not dense
+    layers = target["model"]["layers"]
+    assert all(layer["float"] == (layer["kind"] != "FULLY_CONNECTED") for layer in layers)
     assert re.search(r"^ +0 .* float$", report(project), re.M)
     earlier = project.folder / "earlier.json"
     earlier.write_text(json.dumps(document))
