@@ -33,9 +33,11 @@ def examine(source: Source) -> Examined:
 def model_record(source: Source) -> dict[str, Any] | None:
     """The JSON of a model, or None for a file that holds only weights."""
     graph, program, why_not = examine(source)
-    if graph is None or not graph.operators:
-        return None
     record: dict[str, Any] = {"runs": program is not None, "why_not": why_not or None}
+    if graph is None:
+        return record | {"inputs": [], "outputs": [], "layers": []}
+    if not graph.operators:
+        return None
     for side in ("input", "output"):
         values = getattr(graph, f"{side}s")
         ports = getattr(program, f"{side}s") if program else [None] * len(values)
@@ -73,6 +75,8 @@ def _stated_layer(operator: Operator) -> tuple[Any, ...]:
 
 def model_text(record: dict[str, Any]) -> str:
     """What `model_record` gave, for the terminal."""
+    if not record["layers"]:
+        return "\n".join(_verdict(record))
     ports = map(_port_row, (*record["inputs"], *record["outputs"]))
     layers = map(_layer_row, record["layers"])
     return "\n\n".join(
@@ -105,5 +109,5 @@ def _verdict(record: dict[str, Any]) -> Iterator[str]:
         work = sum(layer["multiply_adds"] for layer in record["layers"])
         yield f"{count}, {work:,} multiply-adds. It can run as a manifest's `model`."
     else:
-        yield f"{count}. It cannot run as a manifest's `model`:"
+        yield f"{count}. " * bool(record["layers"]) + "It cannot run as a manifest's `model`:"
         yield from (f"  {printable(line.strip())}" for line in record["why_not"].split("\n"))
