@@ -17,11 +17,11 @@ from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.regions import RODATA
-from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
 
 accuracy = Late("paramgen.audit.accuracy")
+layers = Late("paramgen.audit.layers")
 
 
 def covers_all(job: Job) -> bool:
@@ -30,7 +30,7 @@ def covers_all(job: Job) -> bool:
 
 
 def plan_targets(job: Job) -> list[Plan]:
-    names = read_manifest(job.manifest).targets if covers_all(job) else [job.target]
+    names = job.read().targets if covers_all(job) else [job.target]
     return [_plan(job._replace(target=name)) for name in names]
 
 
@@ -92,10 +92,13 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
                 owners[twin].tensor.name if twin else None,
                 crcs,
                 accuracies[placed.symbol],
+                placed.work.options["unit"],
+                placed.work.options["doc"],
             )
         )
     sections = [_usage(region) for region in flash.regions]
-    return TargetReport(plan.target.name, packed, whole, sections, tensors, plan.notes)
+    model = layers.model_report(plan.network, plan.target) if plan.network else None
+    return TargetReport(plan.target.name, packed, whole, sections, tensors, plan.notes, model)
 
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:
