@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from paramgen.api import DeviceTensor, build, load, pack
     from paramgen.api.running import run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DeviceTensor", "Error", "build", "load", "pack", "run", "scons_tool"]
 
 

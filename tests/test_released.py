@@ -3,7 +3,6 @@
 That release is taken from this repository's history.
 """
 
-import re
 import subprocess
 import sys
 
@@ -78,4 +77,4 @@ def test_an_old_report_can_be_compared_against(project, released):
     write_rich(project)
     (project.folder / "old.json").write_text(released("report", project.manifest, "--json"))
     today = [sys.executable, "-m", "paramgen", "report", "m.yaml", "--against", "old.json"]
-    assert re.search("no change|unchanged", run(today, project.folder), re.I)
+    assert "Nothing changed" in run(today, project.folder)

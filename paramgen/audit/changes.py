@@ -37,18 +37,32 @@ def _target(old: Json, new: TargetReport) -> list[Change]:
     if not old:
         return [Change(new.name, None, 0, new.flash.total, ["new target"])]
     before = {str(tensor["name"]): tensor for tensor in old["tensors"]}
-    changes = []
+    changes, moves = [], _moves(list(before), [tensor.name for tensor in new.tensors])
     for tensor in new.tensors:
         was = before.pop(tensor.name, None)
         size, what = (int(was["flash"]), list(_differences(was, tensor))) if was else (0, ["added"])
+        what += [moves[tensor.name]] if tensor.name in moves else []
         if what or size != tensor.flash:
             changes.append(Change(new.name, tensor.name, size, tensor.flash, what))
     changes += (Change(new.name, n, int(t["flash"]), 0, ["removed"]) for n, t in before.items())
     changes.sort(key=lambda change: change.before - change.after)
-    total = Change(
-        new.name, None, int(old["total"]), new.flash.total, list(_model(old.get("model"), new))
-    )
+    overall = [*_later_keys(old, new, "schema byteorder lookup"), *_model(old.get("model"), new)]
+    total = Change(new.name, None, int(old["total"]), new.flash.total, overall)
     return [total, *changes] if changes or total.what or total.before != total.after else []
+
+
+def _moves(old: list[str], new: list[str]) -> dict[str, str]:
+    """The tensors whose order has changed. One that is only pushed along by another has not."""
+    old_ids, new_ids = ({name: id for id, name in enumerate(names)} for names in (old, new))
+    kept = [name for name in old if name in new_ids], [name for name in new if name in old_ids]
+    return {a: f"id {old_ids[a]} -> {new_ids[a]}" for a, b in zip(*kept, strict=True) if a != b}
+
+
+def _later_keys(old: Json, new: object, keys: str) -> Iterator[str]:
+    """The changes under keys that a report of release 0.1.0 does not have."""
+    for key in keys.split():
+        if key in old and old[key] != (now := getattr(new, key)):
+            yield f"{key} {old[key]} -> {now}".replace("'", "").replace("None", "none")
 
 
 def _model(old: Json | None, new: TargetReport) -> Iterator[str]:
@@ -70,6 +84,7 @@ def _differences(old: Json, new: TensorReport) -> Iterator[str]:
     }
     if old["crc32"] != new.crc32 and all(len(set(pairs[key])) == 1 for key in ("dtype", "shape")):
         yield "values changed"
+    yield from _later_keys(old, new, "symbol align axis parts fields")
     was = old["accuracy"] and Accuracy(**old["accuracy"], histogram=None)
     pairs["SNR"] = was and was.snr, new.accuracy and new.accuracy.snr
     pairs["clipped"] = was.clipped if was else 0, new.accuracy.clipped if new.accuracy else 0

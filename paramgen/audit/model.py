@@ -57,6 +57,12 @@ class TensorReport(NamedTuple):
     accuracy: Accuracy | None
     unit: str | None
     doc: str | None
+    # With the name, the order and the above, these make up a pack's schema.
+    symbol: str
+    align: int
+    axis: int | None
+    parts: Sequence[str]  # each as `name: dtype`
+    fields: Sequence[str]  # of a record, each as `name: dtype shape`
 
 
 class Usage(NamedTuple):
@@ -147,6 +153,9 @@ class TargetReport(NamedTuple):
     tensors: Sequence[TensorReport]
     notes: Sequence[str]
     model: ModelReport | None
+    schema: str  # in hexadecimal, as the header has it
+    byteorder: str
+    lookup: str
 
     def converted(self) -> list[tuple[TensorReport, Accuracy]]:
         """The worst first."""
@@ -177,6 +186,9 @@ def as_json(report: Report) -> dict[str, Any]:
             **fields(target.flash, "section", "holds"),
             "packed": target.packed,
             "notes": target.notes,
+            "schema": target.schema,
+            "byteorder": target.byteorder,
+            "lookup": target.lookup,
             "sections": {s.section: fields(s, "section", "holds") for s in target.sections},
             "tensors": [
                 {**t._asdict(), "accuracy": t.accuracy and fields(t.accuracy, "histogram")}

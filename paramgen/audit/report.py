@@ -10,9 +10,11 @@ from paramgen.audit.model import Accuracy, Report, TargetReport, TensorReport, U
 from paramgen.core.errors import blame
 from paramgen.core.late import Late
 from paramgen.core.stream import Chunk
+from paramgen.core.tensor import show_shape
 from paramgen.image.flash import Region, account
 from paramgen.image.index import build_index
 from paramgen.image.payloads import Payloads, Progress
+from paramgen.image.schema import schema
 from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
@@ -94,11 +96,19 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
                 accuracies[placed.symbol],
                 placed.work.options["unit"],
                 placed.work.options["doc"],
+                placed.symbol,
+                placed.align,
+                tensor.axis,
+                [f"{kind}: {part.dtype}" for kind, part in tensor.parts.items()],
+                [f"{f.name}: {f.dtype} {show_shape(f.shape)}" for f in placed.fields],
             )
         )
     sections = [_usage(region) for region in flash.regions]
     model = layers.model_report(plan.network, plan.target) if plan.network else None
-    return TargetReport(plan.target.name, packed, whole, sections, tensors, plan.notes, model)
+    for_packs = f"0x{schema(plan):08X}", plan.facts.byteorder, plan.target.lookup
+    return TargetReport(
+        plan.target.name, packed, whole, sections, tensors, plan.notes, model, *for_packs
+    )
 
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:

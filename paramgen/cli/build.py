@@ -6,7 +6,8 @@ import argparse
 import shlex
 
 from paramgen import outputs
-from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.cli.job import add_job_arguments, job_of
+from paramgen.cli.progress import progress
 from paramgen.core.late import load
 from paramgen.core.tensor import show_shape
 from paramgen.emit import BINDINGS, EMITTERS

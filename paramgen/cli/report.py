@@ -17,7 +17,8 @@ from paramgen.audit.model import (
     show_shapes,
 )
 from paramgen.audit.report import covers_all, make_report, plan_targets
-from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.cli.job import add_job_arguments, job_of
+from paramgen.cli.progress import progress
 from paramgen.cli.table import format_table, printable
 from paramgen.core.late import load
 from paramgen.core.tensor import show_shape

@@ -32,7 +32,6 @@ class Model(NamedTuple):
 
 def addition(plan: Plan) -> Addition:
     assert plan.network is not None
-    plan.network.check_ram(plan.target)
     linked = {each.tensor.name: Linked(each.symbol, id) for id, each in enumerate(plan.tensors)}
     network = plan.network
     model = Model(network.program, plan.name, linked, plan.target.packs, network.library_text)

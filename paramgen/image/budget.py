@@ -1,4 +1,4 @@
-"""Fails a build whose tensors do not fit."""
+"""Fails a build whose tensors or model do not fit."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ _LISTED = 5  # of the largest tensors, in the error
 
 
 def check_budget(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> None:
+    _check_ram(plan)
     if not plan.target.budget:
         return
     flash = account(plan, stored, packed)
@@ -25,6 +26,17 @@ def check_budget(plan: Plan, stored: Mapping[str, Stored], packed: bool = False)
     ]
     if over:
         raise Error("\n".join([over[0].message, *map(str, over[1:])]), over[0].at)
+
+
+def _check_ram(plan: Plan) -> None:
+    budget, needed = plan.target.ram_budget, plan.network.ram_bytes if plan.network else 0
+    if budget and needed > budget.size:
+        raise Error(
+            f"the model needs {needed:,} bytes of RAM on target {plan.target.name!r}, "
+            f"{needed - budget.size:,} over its budget of {budget.size:,}; raise it, "
+            "or shrink the layers that `paramgen report` shows at the peak",
+            budget.at,
+        )
 
 
 def _excess(subject: str, region: Region, limit: int) -> str:

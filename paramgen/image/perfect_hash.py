@@ -23,7 +23,7 @@ def perfect_hash(names: Sequence[Name]) -> PerfectHash:
     for attempt in range(64):
         seed = (0x2C1B3C6D + attempt * 0x61C88648) & _MASK  # odd
         hashes = _hashes(names, seed)
-        if hashes and (found := _displace(hashes, seed)):
+        if hashes is not None and (found := _displace(hashes, seed)):
             return found
     raise Error("no hash tells these tensors' names apart; `rename` some, or use `lookup: id`")
 

@@ -38,15 +38,6 @@ class Network(NamedTuple):
     float_layers: frozenset[int]  # by their numbers
     library_text: str  # the C that calls a kernel library, if the program uses one
 
-    def check_ram(self, target: Target) -> None:
-        if (budget := target.ram_budget) and self.ram_bytes > budget.size:
-            raise Error(
-                f"the model needs {self.ram_bytes:,} bytes of RAM on target {target.name!r}, "
-                f"{self.ram_bytes - budget.size:,} over its budget of {budget.size:,}; raise it, "
-                "or shrink the layers that `paramgen report` shows at the peak",
-                budget.at,
-            )
-
     def constants(self) -> Iterator[Work]:
         """They are ordinary tensors from here on."""
         at, section = self.file.at, self.file.section

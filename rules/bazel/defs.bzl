@@ -45,6 +45,7 @@ def _library(ctx):
         srcs = [table] + (data if ctx.attr.emit == "c" else []),
         public_hdrs = headers,
         includes = [table.dirname],
+        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
         **common
     )
     if ctx.attr.emit != "c":
@@ -56,7 +57,8 @@ def _library(ctx):
         ])
     linking, linked = cc_common.create_linking_context_from_compilation_outputs(
         compilation_outputs = objects,
-        linking_contexts = [ctx.attr._runtime[CcInfo].linking_context],  # one for all manifests
+        # The runtime is one library for all manifests.
+        linking_contexts = [dep[CcInfo].linking_context for dep in ctx.attr.deps + [ctx.attr._runtime]],
         alwayslink = True,  # for tensors with `keep`, which nothing may refer to
         disallow_dynamic_library = True,
         **common
@@ -87,6 +89,7 @@ paramgen_library = rule(
             doc = "More files, each with the name that the manifest uses for it: for downloads.",
             allow_files = True,
         ),
+        "deps": attr.label_list(doc = "The kernel library that a model calls.", providers = [CcInfo]),
         "target": attr.string(doc = "The manifest's target; needed if it has several."),
         "variables": attr.string_dict(doc = "Values for the manifest's variables."),
         "emit": attr.string(doc = "The emitter.", default = "object", values = OUTPUTS["data"].keys()),
