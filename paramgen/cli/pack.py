@@ -6,18 +6,20 @@ import argparse
 
 from paramgen.cli.build import add_output_arguments, summarise
 from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.cli.numbers import address
+from paramgen.core.errors import Error
 from paramgen.outputs import packing
 
 HELP = "write one target's tensors as a pack, to be flashed apart from the firmware"
 
 
-def address(text: str) -> int:
-    return int(text, 0)
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
-    parser.add_argument("-o", "--output", metavar="FILE", required=True)
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", required=True, help=".pack, .bin, .hex, .srec or .uf2"
+    )
+    parser.add_argument("--address", type=address, help="where a .hex, .srec or .uf2 is flashed")
+    parser.add_argument("--family", help="the chip that a .uf2 is for: a name or an id")
     parser.add_argument("--label", default="", help="up to 63 bytes of text to store in the pack")
     parser.add_argument(
         "--hex", type=address, metavar="ADDRESS", help="write Intel HEX for this address"
@@ -26,9 +28,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.output.lower().endswith(".hex") and args.hex is None:
-        args.usage_error("a .hex file needs its address: add --hex ADDRESS")
+    try:
+        packing.choose_wrapping(args.output, args.address, args.family, args.hex)
+    except Error as error:
+        args.usage_error(error.message)
     with progress(args.quiet) as show:
-        built = packing.pack(job_of(args), args.output, args.label, args.hex, args.depfile, show)
+        built = packing.pack(
+            job_of(args),
+            args.output,
+            args.label,
+            address=args.address,
+            family=args.family,
+            hex_address=args.hex,
+            depfile=args.depfile,
+            progress=show,
+        )
     summarise(built, args)
     return 0

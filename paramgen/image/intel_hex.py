@@ -1,13 +1,18 @@
-"""Intel HEX, written as a stream. The libraries for it keep an object for every byte."""
+"""Intel HEX, written and read as a stream."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import IO
 
+from paramgen.core.errors import Error, Location
 from paramgen.core.late import np
+from paramgen.image.hex_lines import DAMAGED, Pieces, big_endian, format_lines, read_records, split
 
-_RECORD, _SEGMENT = 16, 1 << 16  # data bytes in a line, and under one extended address
-_DATA, _END, _EXTENDED_ADDRESS = 0, 1, 4  # record types
+SUFFIXES = ".hex", ".ihex", ".ihx", ".ihe", ".h86", ".mcs", ".eep"
+START = rb":[\da-fA-F]{10}"
+_SEGMENT = 1 << 16  # the bytes under one extended address
+_DATA, _END, _SEGMENT_ADDRESS, _EXTENDED_ADDRESS, _LAST_TYPE = 0, 1, 2, 4, 5  # record types
 
 
 def write_hex(image: IO[bytes], address: int, out: IO[bytes]) -> None:
@@ -17,22 +22,34 @@ def write_hex(image: IO[bytes], address: int, out: IO[bytes]) -> None:
     image.seek(start)
     while segment := image.read(_SEGMENT - address % _SEGMENT):
         if is_extended:
-            out.write(_records(_EXTENDED_ADDRESS, 0, (address >> 16).to_bytes(2, "big")))
-        whole = len(segment) - len(segment) % _RECORD
-        for first, end in (0, whole), (whole, len(segment)):
-            if first < end:
-                out.write(_records(_DATA, address % _SEGMENT + first, segment[first:end]))
+            record = bytes([2, 0, 0, _EXTENDED_ADDRESS, address >> 24, address >> 16 & 0xFF])
+            out.write(f":{record.hex().upper()}{-sum(record) & 0xFF:02X}\n".encode())
+        for offsets, rows in split(segment, address % _SEGMENT):
+            out.write(format_lines(b":", [rows.shape[1], big_endian(offsets, 2), _DATA, rows], 0))
         address += len(segment)
-    out.write(_records(_END, 0, b""))
+    out.write(b":00000001FF\n")
 
 
-def _records(kind: int, offset: int, data: bytes) -> bytes:
-    """The lines for whole records' worth of data, or for one shorter record."""
-    size, count = min(len(data), _RECORD), max(len(data) // _RECORD, 1)
-    offsets = offset + size * np.arange(count)
-    rows = np.zeros((count, size + 5), np.uint8)
-    rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = size, offsets >> 8, offsets & 0xFF, kind
-    rows[:, 4:-1] = np.frombuffer(data, np.uint8).reshape(count, size)
-    rows[:, -1] = -rows.sum(axis=1, dtype=np.int64) & 0xFF
-    lines = rows.tobytes().hex("\n", size + 5).upper()
-    return f":{lines}".replace("\n", "\n:").encode() + b"\n"
+def read_hex(file: IO[bytes], path: str) -> Iterator[Pieces]:
+    base, has_ended = 0, False
+    for records in read_records(file, path, b":"):
+        sizes, kinds = records.number(0), records.number(3)
+        records.check(sizes + 5, 0)
+        records.refuse(
+            kinds > _LAST_TYPE, "this type of record is not plain Intel HEX; give one board's file"
+        )
+        ends = kinds == _END
+        records.refuse(
+            ~ends & (has_ended | (ends.cumsum() > 0)),
+            "this follows the end record, where a programmer stops reading; join files with a "
+            "tool such as srec_cat",
+        )
+        has_ended |= bool(ends.any())
+        sets_base = (kinds == _SEGMENT_ADDRESS) | (kinds == _EXTENDED_ADDRESS)
+        records.refuse(sets_base & (sizes != 2), f"this address is not 2 bytes long; {DAMAGED}")
+        bases = records.number(4, 2) << np.where(kinds == _EXTENDED_ADDRESS, 16, 4)
+        bases = np.append(base, bases[sets_base])[sets_base.cumsum()]
+        base = int(bases[-1])
+        yield records.pieces(kinds == _DATA, bases + records.number(1, 2), 4)
+    if not has_ended:
+        raise Error("it has no end record, so it is truncated; copy it again", Location(path))

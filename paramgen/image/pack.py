@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Iterable
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from zlib_ng.zlib_ng import crc32, crc32_combine
@@ -14,7 +12,6 @@ from paramgen.core import pack_format
 from paramgen.core.errors import Error
 from paramgen.core.pack_format import HEADER, INDEX_OFFSET, LABEL_BYTES, SIGNS, Header
 from paramgen.image.index import build_index
-from paramgen.image.intel_hex import write_hex
 from paramgen.image.payloads import Payloads, Progress, Stored
 from paramgen.image.schema import schema
 from paramgen.plan.model import Placed, Plan
@@ -88,19 +85,3 @@ def _write_data(payloads: Payloads, offset: int, out: BinaryIO) -> tuple[Iterabl
         crc = crc32_combine(crc32(padding, crc), own, placed.tensor.nbytes)
     padding = bytes(-offset % 4)
     return offsets.values(), offset + out.write(padding), crc32(padding, crc)
-
-
-def write_pack_as_hex(
-    plan: Plan, label: str, address: int, out: BinaryIO, progress: Progress | None
-) -> dict[str, Stored]:
-    with TemporaryFile() as image:
-        stored = write_pack(plan, label, image, progress)
-        align = max(4, *(placed.align for placed in plan.arrays()))
-        if address % align or not 0 <= address <= 2**32 - image.seek(0, os.SEEK_END):
-            raise Error(
-                f"the pack cannot lie at {address:#x}; give a multiple of {align} at which it ends "
-                "below 4 GiB"
-            )
-        image.seek(0)
-        write_hex(image, address, out)
-    return stored

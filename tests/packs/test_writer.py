@@ -155,4 +155,4 @@ def test_a_refusal_leaves_the_last_pack(project, monkeypatch, capsys, top, argum
 def test_a_hex_file_needs_its_address(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["pack", "m.yaml", "-o", "m.HEX"])
-    assert "add --hex ADDRESS" in capsys.readouterr().err
+    assert "add --address ADDRESS" in capsys.readouterr().err
