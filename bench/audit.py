@@ -1,11 +1,11 @@
-"""`report` and `verify` beside `build`, on the same manifest and a linked Cortex-M4 image."""
+"""`report` and `verify` beside `build`, and flash files beside objcopy."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.harness import M4_CC, MIB, Row, at_most, once, race
+from bench.harness import M4_CC, MIB, Row, at_most, once, race, speed
 from bench.inputs import write_model
 
 BUILD = "paramgen build w.yaml -o out"
@@ -33,8 +33,32 @@ def compare(work: Path, what: str, overrides: str = "", rounds: int = 5) -> Iter
     manifest.write_text(plain)
 
 
+def flash_files(work: Path, what: str, rounds: int = 3) -> Iterator[Row]:
+    """objcopy only converts a pack that exists, and `cmp` needs one to compare with."""
+    once("paramgen pack w.yaml -o w.pack", work)
+    objcopy = "arm-none-eabi-objcopy"
+    for suffix, format in ("hex", "ihex"), ("srec", "srec"):
+        once(f"paramgen pack w.yaml -o w.{suffix} --address 0x10000000", work)
+        write, their_write, check, their_check = race(
+            [
+                f"paramgen pack w.yaml -o out/w.{suffix} --address 0x10000000",
+                f"{objcopy} -I binary -O {format} --change-addresses 0x10000000 w.pack out/w",
+                f"paramgen verify w.yaml w.{suffix}",
+                f"{objcopy} -I {format} -O binary w.{suffix} out/w && cmp out/w w.pack",
+            ],
+            work,
+            rounds,
+        )
+        yield speed(f"{what}: `pack` as .{suffix}", write, "objcopy", their_write)
+        yield speed(f"{what}: `verify` of a .{suffix}", check, "objcopy and cmp", their_check)
+        yield at_most(f"{what}: most memory for .{suffix}", max(write.mib, check.mib), 256, "MiB")
+
+
 def run(work: Path) -> Iterator[Row]:
+    write_model(work, 64 * MIB, 128)
+    yield from flash_files(work, "64 MiB")
     write_model(work, 300_000)
+    yield from flash_files(work, "300 KB")
     yield from compare(work, "300 KB")
     yield from compare(work, "300 KB to int8", INT8)
     write_model(work, 20_000 * 64, 20_000)

@@ -14,6 +14,7 @@ from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_E_MACHINE
 
+from paramgen.audit.findings import Symbol
 from paramgen.core.errors import Error, Location
 from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
@@ -23,7 +24,6 @@ _FOREIGN = {
     b"MZ": "a Windows program",
     b"\xcf\xfa\xed\xfe": "a Mach-O program",
     b"!<arch>": "an archive",
-    b":": "Intel HEX",
 }
 
 
@@ -58,9 +58,17 @@ class Segment(NamedTuple):
     executable: bool
 
 
-class Symbol(NamedTuple):
-    address: int
-    size: int
+def is_elf(path: str) -> bool:
+    """Other programs and archives are refused: they are not what is flashed, and not read."""
+    with open(path, "rb") as file:
+        start = file.read(8)
+    for magic, kind in _FOREIGN.items():
+        if start.startswith(magic) and not path.lower().endswith(".bin"):
+            raise Error(
+                f"this is {kind}, not an ELF file; give the linked .elf, or what is flashed",
+                Location(path),
+            )
+    return start.startswith(b"\x7fELF")
 
 
 class Image:
@@ -68,12 +76,6 @@ class Image:
         self.at = Location(path)
         self._file = file
         start = file.read(64)
-        if not start.startswith(b"\x7fELF"):
-            kinds = (f"{kind}, " for magic, kind in _FOREIGN.items() if start.startswith(magic))
-            raise Error(
-                f"this is {next(kinds, '')}not an ELF file; give the .elf that the linker wrote",
-                self.at,
-            )
         self._length = file.seek(0, os.SEEK_END)
         with self._parsing():
             parsed = ELFFile(file)
@@ -113,7 +115,7 @@ class Image:
         if not tables:
             raise Error(
                 "this image is stripped, so its tensors cannot be found; verify it before `strip`, "
-                "and link without -s",
+                "or give the .bin or .hex that is made from it",
                 self.at,
             )
         names = {name.encode(): name for name in wanted}

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from paramgen.audit.elf_image import Image, Section, Segment, Symbol
-from paramgen.manifest.model import Budget, Target
-from paramgen.plan.regions import RODATA, covers, region_of
+from paramgen.audit.elf_image import Image, Section, Segment
+from paramgen.audit.findings import Symbol, budget_of, is_inside
+from paramgen.manifest.model import Target
+from paramgen.plan.regions import RODATA, covers
 
 _VARIABLES = (".data", ".bss", ".sdata", ".sbss")
 _COMMON = (RODATA, ".text", "rodata", "text")  # Zephyr's have no dot
@@ -36,12 +37,8 @@ class Memory:
             )
             return
         where = f"{at.address:#x} in {section.name}"
-        region = self.region(asked)
-        inside = bool(
-            region
-            and region.origin is not None
-            and 0 <= at.address - region.origin <= region.size - at.size
-        )
+        region = budget_of(asked, self._target)
+        inside = is_inside(at, region)
         # A section's own `origin` says that its place is meant, whatever memory that is.
         is_meant = inside and bool((region and region.section) or section.name not in _VARIABLES)
         if not is_meant and (how := self._in_ram(at.address, section)):
@@ -79,11 +76,6 @@ class Memory:
                 f"is misaligned: {where} is not a multiple of {align}; remove SUBALIGN or the "
                 "odd address from the linker script",
             )
-
-    def region(self, asked: str | None) -> Budget | None:
-        """The budget that applies to a section."""
-        name = region_of(asked, self._target)
-        return next((each for each in self._target.budget if each.section in (None, name)), None)
 
     def _in_ram(self, address: int, section: Section) -> str | None:
         where = f"{address:#x} in {section.name}"

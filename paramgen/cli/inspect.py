@@ -7,13 +7,17 @@ import json
 import math
 import struct
 from collections.abc import Iterator
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
 
 from paramgen import sources
+from paramgen.audit.found_packs import find_packs
+from paramgen.cli import numbers
 from paramgen.cli.table import format_table, printable
-from paramgen.core.errors import Error, Location
+from paramgen.core.errors import Error, Location, nearest
 from paramgen.core.items import Item, Refused, hints_of, tensor_of
 from paramgen.core.tensor import Tensor, show_shape
+from paramgen.image import flash_image
 from paramgen.manifest.kinds import DTYPE
 from paramgen.manifest.model import Reading
 from paramgen.manifest.reading import READING
@@ -21,7 +25,7 @@ from paramgen.manifest.syntax import Node
 from paramgen.sources.plain.pack import is_pack, read_header
 from paramgen.sources.source import Account, Source
 
-HELP = "list the tensors in a weights file or a pack"
+HELP = "list the tensors in a weights file, a pack, or the packs in a flash image"
 
 _ABOUT_PACK = (
     'pack "{label}": schema 0x{schema:08X}, version {version}, {byteorder}-endian, '
@@ -30,10 +34,22 @@ _ABOUT_PACK = (
 _KEYS = "columns", "header", "decimal", "radix", "sheet", "cells", "dtype"
 
 
+class _Listing(NamedTuple):
+    """What is in a weights file, or in one of an image's packs."""
+
+    items: list[Item]
+    pack: dict[str, Any]  # what its header says, if it is a pack
+    account: Account
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     parser.add_argument("--format", help="the file's format; default: by its suffix")
     parser.add_argument("--json", action="store_true", help="print a JSON list, for scripts")
+    parser.add_argument("--values", metavar="NAME", help="print this tensor's real values")
+    parser.add_argument(
+        "--address", type=numbers.address, help="take the pack that starts here in an image"
+    )
     keys = parser.add_argument_group("how to read a table, as on a manifest's entry")
     for key in _KEYS:
         help = READING[key][1] if key in READING else "the entry's dtype"
@@ -42,31 +58,100 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source = Source.at(args.file)
-    format = sources.format_of(source, args.format)
+    with ExitStack() as stack:
+        packs = _packs_in(source, args, stack)
+        if args.address is not None and not packs:
+            raise Error(f"--address does not apply to {args.file}, which holds no pack")
+        listings, errors = [], []
+        for each, address in packs or [(source, None)]:
+            try:
+                listings.append(_read(each, "pack" if packs else args.format, address, args))
+            except Error as error:
+                errors.append(error)
+        if listings and args.values is not None:
+            numbers.print_values(_chosen(listings, args), args.json)
+        elif listings and args.json:
+            records = (_record(item) | _about(each) for each in listings for item in each.items)
+            print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
+        elif listings:
+            print("\n\n".join("\n".join(_lines(each)) for each in listings))
+    if errors:  # a chip's other slots have been listed
+        raise errors[0]
+    return 0
+
+
+def _packs_in(
+    source: Source, args: argparse.Namespace, stack: ExitStack
+) -> list[tuple[Source, int | None]]:
+    """The packs in what may be a flash image, each with its address unless the file is a pack."""
+    if args.format and sources.format_named(args.format) != "pack":
+        return []
+    is_addressed = flash_image.has_addresses(source.path)
+    with suppress(Error):  # a dump may have any suffix
+        if not (is_addressed or args.format) and sources.detect(source) not in ("raw", "pack"):
+            return []
+    if not is_addressed and source.size > flash_image.MOST_BYTES:
+        return []  # it is too large to be a chip's
+    image = stack.enter_context(flash_image.open_image(source.path))
+    packs = list(find_packs(image))
+    if is_addressed and not packs:
+        raise Error(
+            "it holds no pack; `paramgen verify` checks the tensors that are linked into it",
+            image.at,
+        )
+    if packs and args.address is not None:
+        places = ", ".join(f"{pack.address:#x}" for pack in packs[:24])
+        if not (packs := [pack for pack in packs if pack.address == args.address]):
+            raise Error(f"no pack starts at {args.address:#x}; choose from {places}", image.at)
+    return [(p.source, p.address if p.address or is_addressed else None) for p in packs]
+
+
+def _read(
+    source: Source, format: str | None, address: int | None, args: argparse.Namespace
+) -> _Listing:
+    format = sources.format_of(source, format)
     if format == "raw" and not args.format and is_pack(source):
         format = "pack"  # flashing tools want it called .bin
     account = Account()
     source = source._replace(reading=_reading(args, format), account=account)
-    tensors = sources.read(source, format)
-    sources.check_usable(source, tensors)
+    items = sources.read(source, format)
+    sources.check_usable(source, items)
     pack = _pack(source) if format == "pack" else {}
-    if args.json:
-        about = {"pack": pack} if pack else {}
-        if account.facts:
-            about["reading"] = {**account.facts, "skipped": _skipped(account)}
-        records = (_record(tensor) | about for tensor in tensors)
-        print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
-        return 0
+    return _Listing(items, pack if address is None else pack | {"address": address}, account)
+
+
+def _chosen(listings: list[_Listing], args: argparse.Namespace) -> Item:
+    """The one item that --values names."""
+    name, at = args.values, Location(args.file)
+    found = [(each, item) for each in listings for item in each.items if item.name == name]
+    if not found:
+        names = (item.name for each in listings for item in each.items)
+        raise Error(f"it has no tensor {name!r}; {nearest(name, names)}", at)
+    if len(found) > 1:
+        places = ", ".join(f"{each.pack.get('address', 0):#x}" for each, _ in found[:24])
+        raise Error(f"the packs at {places} all have {name!r}; choose one with --address", at)
+    return found[0][1]
+
+
+def _about(listing: _Listing) -> dict[str, Any]:
+    about = {"pack": listing.pack} if listing.pack else {}
+    if listing.account.facts:
+        about["reading"] = {**listing.account.facts, "skipped": _skipped(listing.account)}
+    return about
+
+
+def _lines(listing: _Listing) -> Iterator[str]:
+    items, pack, account = listing
     if pack:
-        print(printable(_ABOUT_PACK.format_map(pack)))
+        place = f", at {pack['address']:#x}" if "address" in pack else ""
+        yield printable(_ABOUT_PACK.format_map(pack)) + place
     titles = "name", "dtype", "shape", "bytes", "quantisation"
-    print(format_table(titles, map(_row, tensors), right=["bytes"]))
-    usable = [tensor_of(item) for item in tensors if not isinstance(item, Refused)]
+    yield format_table(titles, map(_row, items), right=["bytes"])
+    usable = [tensor_of(item) for item in items if not isinstance(item, Refused)]
     total = sum(tensor.nbytes for tensor in usable)
-    print(f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes")
+    yield f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes"
     if account.facts:
-        print(*map(printable, _explanation(account)), sep="\n")
-    return 0
+        yield from map(printable, _explanation(account))
 
 
 def _reading(args: argparse.Namespace, format: str) -> Reading:

@@ -9,14 +9,12 @@ from paramgen.audit.verify import Verified, verify
 from paramgen.cli.job import add_job_arguments, job_of, progress
 from paramgen.cli.table import format_table
 
-HELP = "check that a linked ELF image holds the right tensors in the right memory"
-
-_LISTED = 8
+HELP = "check that a linked ELF, a flash image or a pack holds the right tensors"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
-    parser.add_argument("image", metavar="IMAGE")
+    parser.add_argument("image", metavar="IMAGE", help=".elf, .bin, .hex, .srec, .uf2 or a pack")
     parser.add_argument("--stamp", metavar="FILE", help="write this file if the image passes")
     parser.add_argument("--depfile", metavar="FILE", help="list what the stamp depends on")
     loudness = parser.add_mutually_exclusive_group()
@@ -39,20 +37,17 @@ def run(args: argparse.Namespace) -> int:
 def _rows(verified: Verified) -> Iterator[tuple[str, str, str]]:
     for placed in verified.plan.tensors:
         at, nbytes = verified.found.get(placed.symbol), placed.tensor.nbytes
-        address = f"{at.address:#x}" if at else "dropped" if nbytes else "-"
+        address = f"{at.address:#x}" if at else "not found" if nbytes else "-"
         yield placed.tensor.name, address, f"{nbytes:,}"
 
 
 def _summary(verified: Verified) -> Iterator[str]:
     plan, found = verified.plan, verified.found
-    dropped = [t.tensor.name for t in plan.tensors if t.tensor.nbytes and t.symbol not in found]
-    if dropped:
-        more = f" and {len(dropped) - _LISTED:,} more" if len(dropped) > _LISTED else ""
-        names = ", ".join(map(ascii, dropped[:_LISTED]))
-        yield f"note: dropped as unused, or folded into code: {names}{more}"
+    absent = [t.tensor.name for t in plan.tensors if t.tensor.nbytes and t.symbol not in found]
     yield from (f"note: {note}" for note in verified.notes)
     count = len(plan.tensors)
-    tensors = f"{count - len(dropped):,} of {count:,} tensor{'s' * (count != 1)}"
+    tensors = f"{count - len(absent):,} of {count:,} tensor{'s' * (count != 1)}"
     nbytes = sum(at.size for at in set(found.values()))
     table = " and the lookup table" * verified.has_table
-    yield f"verified {tensors} ({nbytes:,} bytes){table} for {verified.target}"
+    within = f" in {verified.within}" if verified.within else ""
+    yield f"verified {tensors} ({nbytes:,} bytes){table}{within} for {verified.target}"

@@ -49,3 +49,9 @@ def test_each_listed_error_is_one_that_a_test_provokes():
     ]
     assert len(phrases) > 12
     assert not [phrase for phrase in phrases if phrase not in tests]
+
+
+def test_packs_are_written_verified_and_read_as_their_page_shows(tmp_path):
+    need("arm-none-eabi-gcc")
+    (tmp_path / "kws.yaml").write_text(blocks("docs/packs.md", "yaml")[0])
+    check_transcript(blocks("docs/packs.md", "console")[1], tmp_path)

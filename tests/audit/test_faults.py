@@ -213,8 +213,7 @@ def test_another_targets_image(verify):
     ("command", "message"),
     [
         ("arm-none-eabi-strip image.exe -o other", "this image is stripped"),
-        ("arm-none-eabi-objcopy -O binary -j .text image.exe other", "this is not an ELF file"),
-        ("arm-none-eabi-objcopy -O ihex image.exe other", "this is Intel HEX, not an ELF file"),
+        ("ar rc other out/m_data.o", "this is an archive, not an ELF file"),
         ("cp out/m_data.o other", "this ELF file is not linked yet"),
         ("dd if=image.exe of=other count=9", "this ELF file is truncated or damaged"),
     ],

@@ -110,3 +110,38 @@ def test_json_says_what_was_skipped_and_options_settle_a_doubt(inspect):
     }
     assert "--sheet does not apply" in inspect("g.csv", "--sheet", "A", status=1)
     assert "did you mean 'comma'" in inspect("g.csv", "--decimal", "coma", status=1)
+
+
+@pytest.mark.parametrize(
+    ("array", "text"),
+    [
+        (np.float32([0.1, -8, 1e-8]), "0.1\n-8.0\n1e-08\n"),
+        (np.arange(8).reshape(2, 2, 2), "0, 1\n2, 3\n4, 5\n6, 7\n"),
+        (np.uint64(2**64 - 1), "18446744073709551615\n"),
+        (np.array([[True, False]]), "1, 0\n"),
+        (np.zeros((0, 3)), ""),
+    ],
+)
+def test_values_are_printed_as_rows_or_as_json(inspect, array, text):
+    np.savez("w.npz", w=array)
+    assert inspect("w.npz", "--values", "w") == text
+    assert np.array_equal(
+        np.array(json.loads(inspect("w.npz", "--values", "w", "--json")), array.dtype),
+        array if array.size else [],
+    )
+
+
+def test_values_are_the_real_ones(inspect):
+    Path("m.yaml").write_text(
+        "tensors:\n- {name: q, values: [0.5, -1], dtype: q15}\n"
+        "- {name: w, values: [1, 2.5], dtype: int4, quantize: {scale: 0.5, zero_point: -3}}\n"
+    )
+    assert main(["pack", "m.yaml", "-o", "m.hex", "--address", "0", "-q"]) == 0
+    assert inspect("m.hex", "--values", "q") == "0.5\n-1.0\n"
+    assert inspect("m.hex", "--values", "w") == "1.0\n2.5\n"
+    assert "did you mean 'w'" in inspect("m.hex", "--values", "W", status=1)
+    np.savez("w.npz", c=np.complex64([1 + 2j, np.inf]), long=np.arange(600_000).reshape(3, -1))
+    assert inspect("w.npz", "--values", "c") == "1+2j\ninf+0j\n"
+    assert json.loads(inspect("w.npz", "--values", "c", "--json")) == [[1, 2], [None, 0]]
+    rows = json.loads(inspect("w.npz", "--values", "long", "--json"))
+    assert np.array_equal(rows, np.load("w.npz")["long"])

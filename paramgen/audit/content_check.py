@@ -1,0 +1,280 @@
+"""Checks the linked tensors in an image that has no symbols.
+
+A lookup table, if one is found, says which arrays must be there and where. Any other array is
+looked for by its own bytes.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Mapping, Sequence
+
+from paramgen.audit import findings
+from paramgen.audit.findings import TABLE, Fault, Findings, Symbol, words_as_bytes
+from paramgen.audit.found_packs import FoundPack
+from paramgen.audit.probes import Probe, take_probes
+from paramgen.audit.search import search
+from paramgen.image.flash_image import FlashImage
+from paramgen.image.index import Index, build_index
+from paramgen.image.payloads import Payloads, Progress, final_bytes
+from paramgen.plan.model import Placed, Plan
+from paramgen.transforms.work import Role
+
+_RECORDS = 8  # of the index, by which one with other shapes is recognised
+_NEVER_FOLDED = 256  # bytes in an array that no optimiser turns into instructions
+
+
+class Contents:
+    """What one pass over the sources and one over the image show."""
+
+    def __init__(
+        self, plan: Plan, image: FlashImage, packs: Sequence[FoundPack], progress: Progress | None
+    ) -> None:
+        self.plan, self.image, self._packs = plan, image, packs
+        self.subjects = findings.subjects(plan)
+        self.probes: dict[str, list[Probe]] = {}
+        payloads = Payloads(plan, plan.arrays(), progress)
+        for array, chunks, same_as in payloads:
+            own = take_probes(chunks, array.tensor.nbytes)
+            self.probes[array.symbol] = self.probes[same_as.symbol] if same_as else own
+        self.index = index = build_index(plan) if plan.has_table else None
+        self.words = index.with_checksums(payloads.stored) if index else []
+        self._head, self.sizes, self._records = b"", b"", list[bytes]()
+        if index:
+            self._head = words_as_bytes(self.words[: index.crc_places[0]][:64], plan)
+            self.sizes = words_as_bytes([len(index.words), *index.sizes], plan)
+            bounds = list(zip(index.crc_places, [*index.starts[1:], len(self.words)], strict=True))
+            for crc_place, end in bounds[: index.sizes[1] : max(1, index.sizes[1] // _RECORDS)]:
+                if self.words[crc_place - 1]:  # an empty tensor's record is mostly zeros
+                    self._records.append(words_as_bytes(self.words[crc_place - 1 : end], plan))
+        needles = [probe.content for each in self.probes.values() for probe in each]
+        self.hits = search(image, filter(None, [*needles, self._head, self.sizes, *self._records]))
+
+    def is_in_pack(self, address: int) -> bool:
+        return any(0 < address - pack.address < pack.header.size for pack in self._packs)
+
+    def tables(self) -> Iterator[tuple[int, set[str]]]:
+        """Where each index with the plan's names and shapes is, and whose checksums differ."""
+        if (index := self.index) is None:
+            return
+        wanted = words_as_bytes(self.words, self.plan)
+        for address in self.hits[self._head]:
+            held, stale = bytearray(self.image.read(address, len(wanted))), set()
+            for row, place in zip(index.rows, index.crc_places, strict=True):
+                crc = slice(4 * place, 4 * place + 4)
+                if len(held) == len(wanted) and held[crc] != wanted[crc]:
+                    held[crc] = wanted[crc]
+                    stale.add(row.symbol)
+            if held == wanted and not self.is_in_pack(address):
+                yield address, stale
+
+    def has_other_table(self) -> bool:
+        """Whether there are parts of an index, for when no whole one is found."""
+        return any(not self.is_in_pack(at) for each in self._records for at in self.hits[each])
+
+    def candidates(self, array: Placed) -> Iterator[tuple[int, bool]]:
+        """Where at least half of an array's probes fit, and whether all do."""
+        probes = self.probes[array.symbol]
+        starts = {at - probe.offset for probe in probes for at in self.hits[probe.content]}
+        for start in sorted(starts):
+            held = [self.image.read(start + offset, len(content)) for offset, content in probes]
+            fitting = sum(each == probe.content for each, probe in zip(held, probes, strict=True))
+            if 2 * fitting >= sum(map(bool, held)) and not self.is_in_pack(start):
+                yield start, fitting == len(probes)
+
+    def difference(self, array: Placed, address: int) -> findings.Difference | None:
+        return findings.difference(self.image.read, address, final_bytes(array, self.plan))
+
+
+def check_contents(contents: Contents) -> list[Findings]:
+    """The findings for each copy of the lookup table, or else for the tensors alone."""
+    if tables := list(contents.tables()):
+        return [_Check(contents).with_table(*table) for table in tables]
+    alone = _Check(contents).without_table()
+    if not alone.faults and contents.has_other_table():
+        text = "is stale or damaged: its names or shapes are not the sources'; build it again"
+        alone = alone._replace(faults=[Fault("table", TABLE, text)])
+    return [alone]
+
+
+class _Check:
+    """The search for one copy of the arrays."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents, self._plan, self._image = contents, contents.plan, contents.image
+        self._found: dict[str, Symbol] = {}
+        self._taken: list[Symbol] = []  # the same places, in order
+        self._faults: dict[str, Fault] = {}  # by symbol
+
+    def without_table(self) -> Findings:
+        arrays = list(self._plan.arrays())
+        self._search(arrays)
+        sections = {array.section for array in arrays if array.symbol in self._found}
+        runs_model = any(a.work.role is Role.MODEL_CONSTANT for a in arrays if self._is_found(a))
+        for array in self._plan.tensors:
+            is_weights = array.work.role is Role.MODEL_CONSTANT
+            if array.section in sections and array.keep:
+                self._require(array, "has `keep: true`")
+            elif runs_model and is_weights and array.tensor.nbytes >= _NEVER_FOLDED:
+                self._require(array, "is a part of the model")
+        note = "no lookup table was found, so names, shapes and addresses were not checked"
+        return self._findings(False, [note])
+
+    def with_table(self, address: int, stale: set[str]) -> Findings:
+        index, plan = self._contents.index, self._plan
+        assert index is not None
+        pointers, shift = self._pointers(index, address)
+        for row in index.rows:
+            if row.symbol in pointers and row.tensor.nbytes:
+                self._follow(row, pointers[row.symbol], shift, row.symbol in stale)
+        rest = [row for row in index.rows if not self._is_settled(row)]
+        self._search(rest)
+        for row in index.rows:
+            if row.symbol in stale and row.symbol not in self._faults:
+                cure = "the image holds stale weights, so build it again"
+                self._fail(row, "table", f"has another checksum in {TABLE}; {cure}")
+        # The table's structure keeps every row in the image. Its index alone does not.
+        if self._contents.hits[self._contents.sizes]:
+            for row in rest:
+                if row.section == plan.target.section:
+                    self._require(row, f"is in {TABLE}")
+        notes = [] if pointers else [f"the addresses in {TABLE} were not checked"]
+        if pointers and shift and self._image.has_addresses:
+            used = f"is used at {address + shift:#x}"
+            notes.append(f"{TABLE} is stored at {address:#x} but {used}, which may be RAM")
+        return self._findings(True, notes)
+
+    def _pointers(self, index: Index, address: int) -> tuple[Mapping[str, int], int]:
+        """The rows' addresses, and what the device adds to a place in the image to get them.
+
+        The table's structure points to its index, whose place is known, and then to the addresses.
+        A reading of it is believed if some row is where it says.
+        """
+        contents = self._contents
+        structures = sorted(contents.hits[contents.sizes], key=lambda at: abs(at - address))
+        for structure, width in ((at, width) for at in structures[:2] for width in (4, 8)):
+            own = self._numbers(structure + len(contents.sizes), 2, width)
+            if not own:
+                continue
+            shift = own[0] - address
+            values = self._numbers(own[1] - shift, len(index.rows), width)
+            rows = list(zip(index.rows, values, strict=False))
+            telling = [(row, at) for row, at in rows if contents.probes[row.symbol]] or rows
+            for row, at in telling:
+                probes = contents.probes[row.symbol]
+                if any(self._image.read(at - shift + o, len(c)) == c for o, c in probes) or (
+                    not probes and row.tensor.nbytes and not contents.difference(row, at - shift)
+                ):
+                    return {row.symbol: at for row, at in rows}, shift
+        return {}, 0
+
+    def _numbers(self, address: int, count: int, width: int) -> list[int]:
+        content, order = self._image.read(address, count * width), self._plan.facts.byteorder
+        starts = range(0, len(content), width) if len(content) == count * width else ()
+        return [int.from_bytes(content[at : at + width], order) for at in starts]
+
+    def _follow(self, row: Placed, pointer: int, shift: int, is_stale: bool) -> None:
+        """Checks a row at the address that the table has for it."""
+        at, region = (
+            Symbol(pointer, row.tensor.nbytes),
+            findings.budget_of(row.section, self._plan.target),
+        )
+        if pointer % row.align:
+            self._fail(row, "alignment", f"is misaligned: {pointer:#x} is not a multiple of "
+                       f"{row.align}; correct the linker script")  # fmt: skip
+        elif region and region.origin is not None and not findings.is_inside(at, region):
+            self._fail(row, "range", f"is at {pointer:#x}, outside the range of the budget on line "
+                       f"{region.at.line}; correct the linker script or the `origin`")  # fmt: skip
+        elif self._image.held_from(pointer - shift):
+            self._compare(row, pointer - shift, may_be_stale=is_stale)
+        elif row.section == self._plan.target.section:
+            self._fail(row, "missing", f"is at {pointer:#x}, but the image holds no bytes for it; "
+                       "the image is cut short, or the tensor is in RAM")  # fmt: skip
+
+    def _compare(self, array: Placed, address: int, may_be_stale: bool) -> None:
+        differs = self._contents.difference(array, address)
+        if differs is None:
+            self._take(array, address)
+            return
+        where = f"byte {differs.offset:,} ({self._image.place(address + differs.offset)})"
+        if not self._image.held_from(address + differs.offset):
+            self._fail(array, "missing", f"is cut short at {where}; give the whole image")
+        elif differs.bits == 1 and not may_be_stale:
+            cure = "the image is damaged, so flash or copy it again"
+            self._fail(array, "bit", f"has one flipped bit, in {where}; {cure}")
+        else:
+            cure = "the image is stale or damaged, so build and flash it again"
+            text = f"differs from its source ({array.origin}), first in {where}; {cure}"
+            self._fail(array, "stale", text)
+
+    def _search(self, arrays: Sequence[Placed]) -> None:
+        """The largest come first, so that an array is not taken to lie within another."""
+        near: list[tuple[Placed, list[int]]] = []
+        for array in sorted(arrays, key=lambda each: -each.tensor.nbytes):
+            starts = []
+            for start, all_fit in self._contents.candidates(array):
+                at = Symbol(start, array.tensor.nbytes)
+                is_free = self._neighbour(at) in (None, at)
+                if all_fit and is_free and not self._contents.difference(array, start):
+                    self._take(array, start)
+                    break
+                starts.append(start)
+            else:
+                near.append((array, starts))
+        for array, starts in near:
+            free = [at for at in starts if not self._neighbour(Symbol(at, array.tensor.nbytes))]
+            if free:
+                self._compare(array, free[0], may_be_stale=True)
+
+    def _neighbour(self, at: Symbol) -> Symbol | None:
+        """An array that was found and overlaps this place."""
+        after = bisect_left(self._taken, (at.address + at.size,))
+        last = self._taken[after - 1] if after else None
+        return last if last and last.address + last.size > at.address else None
+
+    def _take(self, array: Placed, address: int) -> None:
+        self._found[array.symbol] = at = Symbol(address, array.tensor.nbytes)
+        insort(self._taken, at)
+
+    def _is_found(self, array: Placed) -> bool:
+        return array.symbol in self._found
+
+    def _is_settled(self, array: Placed) -> bool:
+        return self._is_found(array) or array.symbol in self._faults
+
+    def _require(self, array: Placed, why: str) -> None:
+        if self._contents.probes[array.symbol] and not self._is_settled(array):
+            cure = "the image is stale or cut short, so build it again"
+            self._fail(array, "stale", f"{why}, but is not in the image; {cure}")
+
+    def _fail(self, array: Placed, kind: str, text: str) -> None:
+        subject = self._contents.subjects.get(array.symbol, f"tensor {array.tensor.name!r}")
+        self._faults[array.symbol] = Fault(kind, subject, text)
+
+    def _findings(self, has_table: bool, notes: list[str]) -> Findings:
+        plan, probes, faults = self._plan, self._contents.probes, list(self._faults.values())
+        if not faults and not any(map(self._is_found, plan.tensors)):
+            text = (
+                f"holds no pack or tensor of {plan.stem} that can be recognised, so nothing could "
+                "be checked; it is stale, encrypted or another program, or the tensors are too "
+                "short to be told from other bytes: verify the linked ELF"
+            )
+            faults.append(Fault("nothing", "this image", text))
+        rest = [t for t in plan.tensors if t.tensor.nbytes and not self._is_found(t)]
+        parts = [
+            t
+            for t in filter(self._is_found, plan.tensors)
+            if not all(self._is_found(a) for k, a in t.companions.items() if k in t.tensor.parts)
+        ]
+        unchecked = {
+            "not found, so either not in this image or changed": [
+                t for t in rest if probes[t.symbol]
+            ],
+            "not checked, as too short or too plain to be recognised": [
+                t for t in rest if not probes[t.symbol]
+            ],
+            "scales or other parts were not found, so not checked, for": parts,
+        }
+        notes = [f"{why}: {findings.listing(t)}" for why, t in unchecked.items() if t] + notes
+        notes.append("only the linked ELF shows the sections, and whether a tensor is in RAM")
+        return Findings(faults, self._found, has_table, notes)
