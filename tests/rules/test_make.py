@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from tests.support.docs import blocks
-from tests.support.kws import follow, on_m4, says, train, write_kws
+from tests.rules.recipes import follow, recipe
+from tests.support.kws import on_m4, says, train, write_kws
 from tests.support.tools import need, run
 
-PAGE = "docs/make.md"
+TITLE = "Make"
 
 
 @pytest.fixture
@@ -21,8 +21,8 @@ def test_the_makefile_rebuilds_what_it_must_and_no_more(folder, installed):
     def make():
         return run("make -j2", folder, env=installed.env)
 
-    (folder / "Makefile").write_text(blocks(PAGE, "make")[0])
-    assert follow(PAGE, folder, installed.env).endswith(says(1))
+    (folder / "Makefile").write_text(recipe(TITLE, "make"))
+    assert follow(TITLE, folder, installed.env).endswith(says(1))
     assert "paramgen" not in make()
 
     train(folder / "kws.safetensors", 2)

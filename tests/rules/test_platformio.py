@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests.support.docs import blocks
-from tests.support.kws import follow, on_m4, says, train, write_kws
+from tests.rules.recipes import follow, recipe
+from tests.support.kws import on_m4, says, train, write_kws
 
-PAGE = "docs/platformio.md"
+TITLE = "PlatformIO"
 BUILDER = """
 from SCons.Script import Default, DefaultEnvironment
 
@@ -55,13 +55,13 @@ def test_a_pre_script_builds_with_the_platforms_toolchain(installed, tmp_path):
     (folder / "src/main.c").write_text(
         '#include "app.h"\n#include "kws.h"\nint main(void) { return app(); }\n'
     )
-    (folder / "platformio.ini").write_text(f"[env:m4]\nplatform = mps2\n{blocks(PAGE, 'ini')[0]}")
-    (folder / "weights.py").write_text(blocks(PAGE, "python")[0])
+    (folder / "platformio.ini").write_text(f"[env:m4]\nplatform = mps2\n{recipe(TITLE, 'ini')}")
+    (folder / "weights.py").write_text(recipe(TITLE, "python"))
     firmware = folder / ".pio/build/m4/firmware.elf"
 
-    follow(PAGE, folder, env)
+    follow(TITLE, folder, env)
     assert on_m4(firmware) == says(1)
-    assert "paramgen build" not in follow(PAGE, folder, env)
+    assert "paramgen build" not in follow(TITLE, folder, env)
     train(folder / "kws.safetensors", 2)
-    assert follow(PAGE, folder, env).count("Compiling") == 1
+    assert follow(TITLE, folder, env).count("Compiling") == 1
     assert on_m4(firmware) == says(2)
