@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from paramgen.audit import findings
 from paramgen.audit.findings import TABLE, Fault, Findings, Symbol, words_as_bytes
@@ -20,7 +21,7 @@ from paramgen.image.payloads import Payloads, Progress, final_bytes
 from paramgen.plan.model import Placed, Plan
 from paramgen.transforms.work import Role
 
-_RECORDS = 8  # of the index, by which one with other shapes is recognised
+_RECORDS = 8  # rows whose size and checksum are searched for, to find an index of other shapes
 _NEVER_FOLDED = 256  # bytes in an array that no optimiser turns into instructions
 
 
@@ -43,10 +44,10 @@ class Contents:
         if index:
             self._head = words_as_bytes(self.words[: index.crc_places[0]][:64], plan)
             self.sizes = words_as_bytes([len(index.words), *index.sizes], plan)
-            bounds = list(zip(index.crc_places, [*index.starts[1:], len(self.words)], strict=True))
-            for crc_place, end in bounds[: index.sizes[1] : max(1, index.sizes[1] // _RECORDS)]:
-                if self.words[crc_place - 1]:  # an empty tensor's record is mostly zeros
-                    self._records.append(words_as_bytes(self.words[crc_place - 1 : end], plan))
+            rows = zip(index.rows, index.crc_places, strict=True)
+            places = [place for row, place in rows if self.probes[row.symbol]]
+            for place in places[:: max(1, len(places) // _RECORDS)]:
+                self._records.append(words_as_bytes(self.words[place - 1 : place + 1], plan))
         needles = [probe.content for each in self.probes.values() for probe in each]
         self.hits = search(image, filter(None, [*needles, self._head, self.sizes, *self._records]))
 
@@ -117,6 +118,8 @@ class _Check:
                 self._require(array, "has `keep: true`")
             elif runs_model and is_weights and array.tensor.nbytes >= _NEVER_FOLDED:
                 self._require(array, "is a part of the model")
+        for array in self._in_gaps(arrays):
+            self._require(array, "has its room between its neighbours")
         note = "no lookup table was found, so names, shapes and addresses were not checked"
         return self._findings(False, [note])
 
@@ -225,6 +228,21 @@ class _Check:
             free = [at for at in starts if not self._neighbour(Symbol(at, array.tensor.nbytes))]
             if free:
                 self._compare(array, free[0], may_be_stale=True)
+
+    def _in_gaps(self, arrays: Sequence[Placed]) -> Iterator[Placed]:
+        """The arrays whose room is filled by other bytes, where a dropped one would leave none.
+
+        A linker keeps the arrays in their order, or in the reverse of it.
+        """
+        numbers = [number for number, array in enumerate(arrays) if self._is_found(array)]
+        for before, after in pairwise(numbers):
+            low, high = sorted(self._found[arrays[number].symbol] for number in (before, after))
+            gap = Symbol(low.address + low.size, high.address - low.address - low.size)
+            between = arrays[before + 1 : after]
+            spare = gap.size - sum(array.tensor.nbytes for array in between)
+            aligns = [array.align for array in arrays[before : after + 1]]
+            if gap.size >= max(aligns) and 0 <= spare < sum(aligns) and not self._neighbour(gap):
+                yield from between
 
     def _neighbour(self, at: Symbol) -> Symbol | None:
         """An array that was found and overlaps this place."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import binascii
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import IO, TYPE_CHECKING, NamedTuple, NoReturn
 
 from paramgen.core.errors import Error, Location
@@ -51,12 +52,22 @@ def format_lines(mark: bytes, fields: list[Array | int], total: int) -> bytes:
     """A line for each row of the fields, with a checksum that brings its bytes' sum to `total`."""
     count = max(len(field) for field in fields if not isinstance(field, int))
     columns = [np.full((count, 1), f, np.uint8) if isinstance(f, int) else f for f in fields]
-    rows = np.hstack([*columns, np.zeros((count, 1), np.uint8)])
-    rows[:, -1] = np.uint8(total) - np.einsum("ij->i", rows)
-    digits = np.frombuffer(binascii.hexlify(rows.data).upper(), np.uint8).reshape(count, -1)
-    lines = np.empty((count, len(mark) + digits.shape[1] + 1), np.uint8)
-    lines[:, : len(mark)], lines[:, len(mark) : -1], lines[:, -1] = list(mark), digits, ord("\n")
+    width = sum(column.shape[1] for column in columns) + 1
+    rows = np.hstack([*columns, np.zeros((count, 1 + width % 2), np.uint8)])
+    rows[:, width - 1] = np.uint8(total) - np.einsum("ij->i", rows)
+    digits = _digits_of_pairs().take(rows.view("<u2")).view(np.uint8)[:, : 2 * width]
+    lines = np.empty((count, len(mark) + 2 * width + 1), np.uint8)
+    lines[:, len(mark) : -1], lines[:, -1] = digits, ord("\n")
+    for column, character in enumerate(mark):
+        lines[:, column] = character
     return lines.tobytes()
+
+
+@cache
+def _digits_of_pairs() -> Array:
+    """The four digits of every pair of bytes. Looking them up is faster than `hexlify`."""
+    pairs = np.arange(1 << 16, dtype="<u2").tobytes()
+    return np.frombuffer(binascii.hexlify(pairs).upper(), np.uint32)
 
 
 def bare(text: bytes) -> bytes:

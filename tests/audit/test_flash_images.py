@@ -91,7 +91,9 @@ def test_faults_behind_a_table(project, verify):
     Path("image.bin").write_bytes(content.replace(ARRAYS["b"].tobytes(), bytes(600)))
     assert "'b' differs from its source" in verify(status=1)
     Path("image.bin").write_bytes(content)
-    np.save("c.npy", ARRAYS["c"][:-9] + 1)
+    project.write(THREE.replace("a.npy", "a.npy, name: renamed"))
+    assert "the lookup table is stale" in verify(status=1)
+    project.write(THREE, c=ARRAYS["c"][:-9] + 1)
     assert "the lookup table is stale" in verify(status=1)
 
 
@@ -126,6 +128,17 @@ def test_without_a_table_tensors_are_found_by_their_bytes(project, verify):
     Path("image.bin").write_bytes(content)
     project.write(small + "overrides: [{select: c, keep: true}]")
     assert "'c' has `keep: true`, but is not in the image" in verify(status=1)
+
+
+@pytest.mark.parametrize("emit", ["object", "c"])
+def test_a_retrained_tensor_is_told_from_a_dropped_one_by_its_room(project, verify, emit):
+    project.write(THREE + "lookup: none", **ARRAYS)
+    for link, status in (GC, 0), ("", 1):
+        np.save("b.npy", ARRAYS["b"])
+        project.link(BY_SYMBOL.replace("m_b", "m_c"), "m4", emit, link=link)
+        flashed(project)
+        np.save("b.npy", -ARRAYS["b"])
+        assert ("'b' has its room between its neighbours" in verify(status=status)) == status
 
 
 def test_a_tensor_is_not_found_inside_another(project, verify):
