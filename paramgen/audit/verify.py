@@ -21,7 +21,6 @@ from paramgen.manifest.model import ByteOrder, Target
 from paramgen.outputs.writing import check_replaceable, writing
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Plan
-from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain import Toolchain, elf, facts_if_askable
 from paramgen.toolchain.facts import Facts, facts_of_image
 
@@ -95,7 +94,7 @@ def _best_reading(
     job: Job, image: Image | _Flashed, progress: Progress | None = None
 ) -> tuple[Plan, Findings]:
     """The plan that explains most of the image, of those for each set of facts that may hold."""
-    is_sole_target = len(read_manifest(job.manifest).targets) == 1
+    is_sole_target = len(job.read().targets) == 1
     guesses: list[tuple[Facts, list[str]]] = []  # those still to be tried, each with its notes
 
     def next_guess(target: Target, given: Toolchain) -> Facts:
@@ -203,7 +202,7 @@ def _other_target(
 ) -> str | None:
     """Of an image with the wrong bytes: the target, if any, for which it passes in full."""
     if any(fault.kind in _OTHER_BYTES for fault in faults):
-        for name in read_manifest(job.manifest).targets:
+        for name in job.read().targets:
             if name == plan.target.name:
                 continue
             with suppress(Error):

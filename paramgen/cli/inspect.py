@@ -16,6 +16,7 @@ from paramgen.cli import numbers
 from paramgen.cli.table import format_table, printable
 from paramgen.core.errors import Error, Location, nearest
 from paramgen.core.items import Item, Refused, hints_of, tensor_of
+from paramgen.core.late import Late
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.image import flash_image
 from paramgen.manifest.kinds import DTYPE
@@ -27,6 +28,7 @@ from paramgen.sources.source import Account, Source
 
 HELP = "list the tensors in a weights file, a pack, or the packs in a flash image"
 
+_models = Late("paramgen.cli.inspect_model")
 _ABOUT_PACK = (
     'pack "{label}": schema 0x{schema:08X}, version {version}, {byteorder}-endian, '
     "aligned to {alignment}, {bytes:,} bytes"
@@ -40,6 +42,7 @@ class _Listing(NamedTuple):
     items: list[Item]
     pack: dict[str, Any]  # what its header says, if it is a pack
     account: Account
+    model: dict[str, Any] | None  # its inputs, outputs and layers, if it has a graph
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +74,8 @@ def run(args: argparse.Namespace) -> int:
         if listings and args.values is not None:
             numbers.print_values(_chosen(listings, args), args.json)
         elif listings and args.json:
-            records = (_record(item) | _about(each) for each in listings for item in each.items)
+            records = [_record(item) | _about(each) for each in listings for item in each.items]
+            records[0] |= {"model": listings[0].model} if listings[0].model else {}
             print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
         elif listings:
             print("\n\n".join("\n".join(_lines(each)) for each in listings))
@@ -115,9 +119,12 @@ def _read(
     account = Account()
     source = source._replace(reading=_reading(args, format), account=account)
     items = sources.read(source, format)
-    sources.check_usable(source, items)
+    has_graph = format in ("tflite", "onnx") and args.values is None
+    model = _models.model_record(source) if has_graph else None
+    if args.json or not model:
+        sources.check_usable(source, items)
     pack = _pack(source) if format == "pack" else {}
-    return _Listing(items, pack if address is None else pack | {"address": address}, account)
+    return _Listing(items, pack if address is None else pack | {"address": address}, account, model)
 
 
 def _chosen(listings: list[_Listing], args: argparse.Namespace) -> Item:
@@ -141,7 +148,7 @@ def _about(listing: _Listing) -> dict[str, Any]:
 
 
 def _lines(listing: _Listing) -> Iterator[str]:
-    items, pack, account = listing
+    items, pack, account, model = listing
     if pack:
         place = f", at {pack['address']:#x}" if "address" in pack else ""
         yield printable(_ABOUT_PACK.format_map(pack)) + place
@@ -152,6 +159,8 @@ def _lines(listing: _Listing) -> Iterator[str]:
     yield f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes"
     if account.facts:
         yield from map(printable, _explanation(account))
+    if model:
+        yield f"\n{_models.model_text(model)}"
 
 
 def _reading(args: argparse.Namespace, format: str) -> Reading:

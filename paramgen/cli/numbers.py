@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 from collections.abc import Iterator
 from itertools import accumulate
 from operator import mul
 
+from paramgen.cli.table import printable
+from paramgen.core import strings
 from paramgen.core.items import Item, tensor_of
 from paramgen.core.late import arrays, load, np
 from paramgen.core.tensor import Tensor
@@ -19,7 +22,12 @@ def address(text: str) -> int:
 
 def print_values(item: Item, as_json: bool) -> None:
     """A line for each row, or for each element of a vector; or else JSON's nested lists."""
-    tensor = load("paramgen.transforms.convert:real_values")(tensor_of(item))
+    tensor = tensor_of(item)
+    if tensor.dtype.kind == "string":
+        texts = strings.decoded(b"".join(tensor.data()))
+        print(json.dumps(texts) if as_json else "\n".join(map(printable, texts)))
+        return
+    tensor = load("paramgen.transforms.convert:real_values")(tensor)
     shape = tensor.shape
     if not tensor.count:
         sys.stdout.write("[]\n" * as_json)

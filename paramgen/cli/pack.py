@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from paramgen.cli.build import add_output_arguments, summarise
-from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.cli.job import add_job_arguments, job_of
 from paramgen.cli.numbers import address
+from paramgen.cli.progress import progress
 from paramgen.core.errors import Error
 from paramgen.outputs import packing
 

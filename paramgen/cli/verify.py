@@ -6,7 +6,8 @@ import argparse
 from collections.abc import Iterator
 
 from paramgen.audit.verify import Verified, verify
-from paramgen.cli.job import add_job_arguments, job_of, progress
+from paramgen.cli.job import add_job_arguments, job_of
+from paramgen.cli.progress import progress
 from paramgen.cli.table import format_table
 
 HELP = "check that a linked ELF, a flash image or a pack holds the right tensors"

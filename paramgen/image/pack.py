@@ -42,7 +42,7 @@ def write_pack(
         pack_format.VERSION,
         schema(plan),
         end + 4,
-        max(4, *(row.align for row in index.rows)),
+        max([4, *(row.align for row in index.rows)]),
         crc32(words),
         data_crc,
         nwords,

@@ -13,6 +13,7 @@ from paramgen.image import intel_hex, srec, uf2
 from paramgen.image.budget import check_budget
 from paramgen.image.pack import write_pack
 from paramgen.image.payloads import Progress
+from paramgen.image.pinned import check_schema
 from paramgen.image.uf2_families import family_id
 from paramgen.outputs import Built
 from paramgen.outputs.writing import writing
@@ -50,6 +51,7 @@ def pack(
     """The suffix of `path` decides the format. `hex_address` asks for Intel HEX under any name."""
     wrapping = choose_wrapping(path, address, family, hex_address)
     plan = plan_job(job, facts_for_pack)
+    check_schema(plan)
     with writing(plan.inputs, [path], depfile) as staging:
         if wrapping is None:
             stored = write_pack(plan, label, staging.open(path), progress)

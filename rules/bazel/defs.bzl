@@ -109,13 +109,14 @@ _LIBRARY = attr.label(
 )
 
 def _pack(ctx):
-    address = ctx.attr.hex_address
-    default = ctx.label.name + (".hex" if address else ".pack")
-    pack = ctx.outputs.out or ctx.actions.declare_file(default)
-    if pack.extension.lower() == "hex" and not address:
+    options = {"hex": ctx.attr.hex_address, "address": ctx.attr.address, "family": ctx.attr.family}
+    has_address = ctx.attr.hex_address or ctx.attr.address
+    suffix = ".uf2" if ctx.attr.family else ".hex" if has_address else ".pack"
+    pack = ctx.outputs.out or ctx.actions.declare_file(ctx.label.name + suffix)
+    if pack.extension.lower() == "hex" and not has_address:
         fail("%s needs its address; add hex_address" % pack.basename)
     arguments = ["-q", "-o", pack.path, "--label=" + ctx.attr.label]
-    arguments += ["--hex=" + address] if address else []
+    arguments += ["--%s=%s" % pair for pair in options.items() if pair[1]]
     run_job(ctx, ctx.attr.library[JobInfo], "pack", arguments, [pack], variables = ctx.attr.variables)
     return [DefaultInfo(files = depset([pack]))]
 
@@ -124,9 +125,11 @@ paramgen_pack = rule(
     doc = "A pack of a manifest's tensors, to be flashed apart from the firmware.",
     attrs = {
         "library": _LIBRARY,
-        "out": attr.output(doc = "The file; by default NAME.pack or NAME.hex."),
+        "out": attr.output(doc = "The file; by default NAME.pack, NAME.hex or NAME.uf2."),
         "variables": attr.string_dict(doc = "Values that take the place of the library's."),
         "label": attr.string(doc = "Up to 63 bytes of text to store in the pack."),
+        "address": attr.string(doc = "Where an `out` named .hex, .srec or .uf2 is flashed."),
+        "family": attr.string(doc = "The chip that a .uf2 is for."),
         "hex_address": attr.string(doc = "Write Intel HEX for this address, such as \"0x8040000\"."),
     },
 )

@@ -57,12 +57,14 @@ endfunction()
 # paramgen_add_pack(<name> MANIFEST <file> [TARGET <target>] [DEPENDS <file>...] [OUTPUT ...] ...)
 #
 # A pack, built by default: of a library's tensors, or of a manifest's with this directory's flags.
-#   OUTPUT  in the build folder; default <name>.pack, or <name>.hex
+#   OUTPUT  in the build folder; default <name>.pack, .hex or .uf2
 #   VARIABLES  with LIBRARY, values that take the place of the library's
 #   LABEL   text to store in the pack
+#   ADDRESS where an OUTPUT named .hex, .srec or .uf2 is flashed
+#   FAMILY  the chip that a .uf2 is for
 #   HEX     write Intel HEX for this address
 function(paramgen_add_pack name)
-  _paramgen_parse("LIBRARY;MANIFEST;TARGET;OUTPUT;LABEL;HEX" "DEPENDS;VARIABLES")
+  _paramgen_parse("LIBRARY;MANIFEST;TARGET;OUTPUT;LABEL;HEX;ADDRESS;FAMILY" "DEPENDS;VARIABLES")
   if(NOT DEFINED arg_LIBRARY)
     _paramgen_add_job(${name})
     set(arg_LIBRARY ${name})
@@ -72,8 +74,15 @@ function(paramgen_add_pack name)
   string(REPLACE ";" "$<SEMICOLON>" label "${arg_LABEL}")
   set(arguments -q "--label=${label}")
   set(output ${name}.pack)
-  if(DEFINED arg_HEX)
-    list(APPEND arguments "--hex=${arg_HEX}")
+  foreach(option HEX ADDRESS FAMILY)
+    if(DEFINED arg_${option})
+      string(TOLOWER ${option} word)
+      list(APPEND arguments "--${word}=${arg_${option}}")
+    endif()
+  endforeach()
+  if(DEFINED arg_FAMILY)
+    set(output ${name}.uf2)
+  elseif(DEFINED arg_HEX OR DEFINED arg_ADDRESS)
     set(output ${name}.hex)
   endif()
   if(DEFINED arg_OUTPUT)

@@ -5,6 +5,8 @@ PARAMGEN_VARIABLES  a dict of values for the manifest's variables
 PARAMGEN_EMIT       object (default), c, asm or llvm
 PARAMGEN_DIR        the folder for generated files
 PARAMGEN_LABEL      a pack's label
+PARAMGEN_ADDRESS    the address for a pack named .hex, .srec or .uf2
+PARAMGEN_FAMILY     the chip for a .uf2
 PARAMGEN_HEX        the address for a pack in Intel HEX
 PARAMGENCOMSTR      what to print in place of each command
 """
@@ -112,8 +114,9 @@ def ParamPack(env: Any, target: Any, manifest: Any, **overrides: Any) -> Any:
     """A pack of a manifest's tensors."""
     local, pack = env.Override(overrides), _file(env, target)
     arguments = ["-q", "-o", pack, f"--label={local.get('PARAMGEN_LABEL', '')}"]
-    if local.get("PARAMGEN_HEX") is not None:
-        arguments.append(f"--hex={local['PARAMGEN_HEX']}")
+    for option in "hex", "address", "family":
+        if (value := local.get(f"PARAMGEN_{option.upper()}")) is not None:
+            arguments.append(f"--{option}={value}")
     return Step(local, _file(env, manifest), "pack", *arguments).declare([pack])
 
 

@@ -89,6 +89,11 @@ def test_each_tensor_is_described(project, report):
         "dtype": "float32",
         "shape": [4, 2, 3],
         "layout": "cab",
+        "symbol": "m_w",
+        "align": 16,
+        "axis": None,
+        "parts": [],
+        "fields": [],
         "section": ".far",
         "bytes": 96,
         "flash": 96,
@@ -143,7 +148,7 @@ def test_changes_since_an_earlier_report(project, cli):
     project.write(project.manifest.read_text() + "\noverrides: [{select: narrowed, dtype: fp16}]")
     changes = json.loads(cli("report", "m.yaml", "--json", "--against", "old.json"))["changes"]
     assert [(c["tensor"], c["before"], c["after"], c["what"][:1]) for c in changes] == [
-        (None, 1280, 1680, []),
+        (None, 1280, 1680, ["schema 0xCD8188CD -> 0x280B9AB6"]),
         ("grown", 256, 1024, ["shape 64 -> 256"]),
         ("new", 0, 16, ["added"]),
         ("retrained", 256, 256, ["values changed"]),

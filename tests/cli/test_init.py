@@ -25,7 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def block(language):
-    return blocks("docs/formats.md", language)[0]
+    return blocks("docs/cli.md#`init`", language)[0]
 
 
 def drafted(*files, format=None):

@@ -27,7 +27,7 @@ def test_the_table_is_the_one_in_the_manual(inspect):
     arrays = {"conv.weight": np.ones((8, 1, 3, 3), "f4"), "conv.bias": np.ones(8, "f4")}
     np.savez("kws.npz", **arrays)
     assert "$ paramgen inspect kws.npz\n" + inspect("kws.npz") in blocks(
-        "docs/formats.md", "console"
+        "docs/cli.md#`inspect`", "console"
     )
 
 
@@ -86,8 +86,8 @@ def test_one_long_cell_does_not_widen_its_column():
 
 
 def test_a_table_is_explained_as_in_the_manual(inspect):
-    Path("thermistor.csv").write_text(blocks("docs/tables.md", "csv")[0])
-    for step in blocks("docs/tables.md", "console"):
+    Path("thermistor.csv").write_text(blocks("docs/formats.md#Tables", "csv")[0])
+    for step in blocks("docs/formats.md#Tables", "console"):
         command, shown = step.split("\n", 1)
         assert inspect(*command.split()[3:]) == shown
 

@@ -98,7 +98,7 @@ def test_an_input_option_that_matches_no_file_is_an_error(project, command):
         ("build -o out --depfile m.yaml", "m.yaml"),
         ("build -o out --depfile w.npy", "w.npy"),
         ("pack -o m.pack --depfile m.yaml", "m.yaml"),
-        ("pack -o main.c", "main.c"),
+        ("pack -o m.pack --depfile main.c", "main.c"),
         ("build -o .", "paramgen.c"),
         ("build -o .", "paramgen.h"),
         ("build -o . --emit asm", "m_data.S"),

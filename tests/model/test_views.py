@@ -106,3 +106,17 @@ def test_the_page_draws_each_buffer_inside_the_arena(project):
     shown = run(f"chromium {options} --user-data-dir=profile m.html", project.folder)
     expected = [[b["first"] / 4, b["offset"] / model["arena"]] for b in model["buffers"]]
     np.testing.assert_allclose(json.loads(re.search(r"\[\[.*\]\]", shown)[0]), expected, atol=0.01)
+
+
+def test_inspect_adds_the_model_to_its_list_of_tensors(project):
+    classifier(project.folder / "m.tflite")
+    assert "It can run" in run("paramgen inspect m.tflite", project.folder)
+    records = json.loads(run("paramgen inspect m.tflite --json", project.folder))
+    assert all("dtype" in record for record in records) and records[0]["model"]["runs"]
+
+
+def test_a_report_shows_a_tensors_unit_and_doc_as_text(project):
+    project.write("tensors: [{name: p, values: [1], dtype: int8, unit: kPa, doc: <b>Peak}]")
+    assert re.search(r"kPa +<b>Peak$", report(project), re.M)
+    report(project, "--html", "m.html")
+    assert "&lt;b&gt;Peak [kPa]" in (project.folder / "m.html").read_text()
