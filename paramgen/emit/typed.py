@@ -16,10 +16,10 @@ static inline const {type} *{symbol}_from(const paramgen_table *paramgen_in)
     uintptr_t paramgen_at = 0u;
     if (paramgen_get(paramgen_in, {id}, &paramgen_found) == PARAMGEN_OK) {{
         if ((paramgen_found.dtype == {dtype}u) && (paramgen_found.nbytes == {nbytes}u)) {{
-            paramgen_at = (uintptr_t)paramgen_found.data;
+            paramgen_at = (uintptr_t)(const uint8_t *)paramgen_found.data;
         }}
     }}
-    return ((paramgen_at % {align}u) == 0u) ? (const {type} *)paramgen_at : NULL;
+    return ((paramgen_at & {low_bits}u) == 0u) ? (const {type} *)paramgen_at : NULL;
 }}"""
 _AT = """#ifdef PARAMGEN_SPACE
 /* One of the strings; NULL past the end. */
@@ -87,5 +87,5 @@ def accessors(placed: Placed, plan: Plan) -> Iterator[str]:
             id=f"(uint32_t){symbol.upper()}_ID",
             dtype=tensor.dtype.code,
             nbytes=tensor.nbytes,
-            align=min(placed.align, tensor.dtype.align),
+            low_bits=min(placed.align, tensor.dtype.align) - 1,
         )

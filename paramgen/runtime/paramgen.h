@@ -424,22 +424,6 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 /* On AVR an ordinary read of these symbols would silently read RAM. GNU C has address spaces that
  * make it right; in ISO C and C++ the type is incomplete, so that it does not compile. */
 #ifndef __AVR__
-#define PARAMGEN_ARRAY(type, symbol, count) extern const type symbol[count]
-#define PARAMGEN_VALUE(type, symbol) extern const type symbol
-#elif defined(__FLASH) && !defined(__cplusplus) && !defined(__STRICT_ANSI__)
-#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
-#ifdef __AVR_HAVE_ELPM__
-#define PARAMGEN_VALUE(type, symbol) extern const __memx type symbol
-#else
-#define PARAMGEN_VALUE(type, symbol) extern const __flash type symbol
-#endif
-#else
-#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)
-#define PARAMGEN_VALUE(type, symbol) extern const struct paramgen_use_PARAMGEN_READ_SYMBOL symbol
-#endif
-
-/* What qualifies a pointer to such a symbol. It is left undefined where there can be none. */
-#ifndef __AVR__
 #define PARAMGEN_SPACE
 #elif defined(__FLASH) && !defined(__cplusplus) && !defined(__STRICT_ANSI__)
 #ifdef __AVR_HAVE_ELPM__
@@ -447,6 +431,13 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #else
 #define PARAMGEN_SPACE __flash
 #endif
+#endif
+#ifdef PARAMGEN_SPACE
+#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
+#define PARAMGEN_VALUE(type, symbol) extern const PARAMGEN_SPACE type symbol
+#else
+#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)
+#define PARAMGEN_VALUE(type, symbol) extern const struct paramgen_use_PARAMGEN_READ_SYMBOL symbol
 #endif
 
 #ifdef PARAMGEN_SPACE

@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 import paramgen
 from paramgen.emit import object as object_emitter
-from paramgen.image.payloads import Piece
+from paramgen.image.payloads import Payload
 from paramgen.plan.job import Job, plan_job
 from tests.support.platforms import PLATFORMS
 from tests.support.tools import need, run
@@ -170,7 +170,7 @@ def test_more_sections_than_16_bits_can_number(project):
     )
     (one,) = plan.tensors
     pieces = (
-        Piece(one._replace(symbol=f"t{i}"), [i.to_bytes(4, "little")], None) for i in range(66000)
+        Payload(one._replace(symbol=f"t{i}"), [i.to_bytes(4, "little")], None) for i in range(66000)
     )
     with open(project.folder / "many.o", "wb") as file:
         object_emitter.emit(plan, pieces, file)

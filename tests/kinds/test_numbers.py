@@ -102,13 +102,23 @@ def test_fixed_point_is_named_and_bounded(project):
     assert one(project, "values: [1], dtype: q1.63").load()["t"].array().tolist() == [2**63 - 1]
 
 
+def test_hex_words_and_raw_bytes_are_fixed_points_bit_patterns(project):
+    (project.folder / "t.mem").write_text("ff80\n0180\n")
+    (project.folder / "t.bin").write_bytes(bytes.fromhex("80ff8001"))
+    for source in "file: t.mem, radix: 16", "file: t.bin":
+        for dtype, first in ("q8.8", -0.5), ("uq8.8", 255.5):
+            tensor = one(project, f"{source}, dtype: {dtype}").load()["t"]
+            assert tensor.values().tolist() == [first, 1.5]
+
+
 def test_the_runtime_gives_real_values_and_the_header_says_what_they_are(project):
     project.write("""tensors:
       - {name: a, values: [1.5, 200], dtype: uq8.8, unit: kPa, doc: Pressure}
       - {name: b, values: [[1.5, -3], [2, 2]], dtype: q4.4, palette: {bits: 1, axis: 0}}
       - {name: c, values: [-7.25], dtype: q32.32}
       - {name: d, values: [0.5], dtype: q15}
-      - {name: e, values: [[1, 3], [0.1, 0]], dtype: i8, quantize: {scheme: pow2, axis: 0, shift: true}}
+      - {name: e, values: [[1, 3], [0.1, 0]], dtype: i8,
+         quantize: {scheme: pow2, axis: 0, shift: true}}
     """)
     seen, loaded = project.dump(), project.load()
     assert [tensor.dtype for tensor in seen.values()][:4] == ["uint16", "palette", "int64", "q15"]

@@ -30,6 +30,7 @@ def entry(project, keys, file="u.csv", content=None):
             "utf-16"
         ),
         'sep=,\nserial,gain,offset\n,V,[LSB]\nA1,"1,5",-3\nA2,"2,25",40\n',
+        "serial,gain,offset\n,m/s2,mV\nA1,1.5,-3\nA2,2.25,40\n",
         "# serial gain offset\nA1 1.5 -3\nA2   2.25 0x28\n",
         "serial,gain,offset,note\nA1,1.5,-3,probe #2\n# retested\nA2,2.25,40,größe".encode(
             "cp1252"
@@ -81,6 +82,7 @@ def test_only_the_chosen_row_needs_its_values(project):
         ("", "u.csv", "gain,offset\nN/A,N/A\n1,3", "u.csv:2: the field 'gain' is 'N/A'"),
         ("", "u.csv", "gain,offset\n1,2\n1,5,3", "u.csv:3: this row has 3 cells"),
         ("", "u.csv", 'gain,offset\n"1,500",2', "may mark decimals or thousands"),
+        ("", "u.csv", "s,gain,offset\nA1,bad,bad\nA2,1,3", "u.csv:2: the field 'gain' is 'bad'"),
         ("", "u.csv", "gain,offset\n", "no rows below"),
         ("", "u.csv", "gain,offset\n1,2.5", "'u.offset'.* not a whole number"),
         (", columns: [0]", "u.csv", "gain,offset\n1,2", "`columns` does not apply"),

@@ -81,7 +81,6 @@ def test_only_an_entry_makes_strings(project):
 
 
 def test_no_offset_makes_the_runtime_read_outside_a_pack(project):
-    """The strings end the pack but for its last word, and the sanitizer guards what follows."""
     need("clang")
     project.write("tensors: [{name: s, values: [ab, '', cdefghijkl], dtype: string}]\npacks: only")
     paramgen.pack(project.manifest, project.folder / "m.pack")
@@ -105,7 +104,7 @@ int main(void) {{
         for (uint32_t i = 0; i < 12; i++) {{
             const uint32_t index = i < 9 ? i : (i - 8) << 29;
             const char *text = paramgen_string(&t, index);
-            assert(!text || (text >= (char *)data && text + strlen(text) < (char *)data + t.nbytes));
+            assert(!text || (size_t)(text - (char *)data) + strlen(text) < t.nbytes);
             paramgen_read_string(&t, index, copy, 4);
             assert(strlen(copy) < 4);
         }}

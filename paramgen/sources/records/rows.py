@@ -19,7 +19,7 @@ from paramgen.sources.records.columns import Columns, pick
 from paramgen.sources.source import Source
 from paramgen.sources.tables import text_grid
 from paramgen.sources.tables.table import SAMPLE, Grid, Row, Table, cell_range, filled
-from paramgen.sources.tables.table_cells import is_dash
+from paramgen.sources.tables.table_cells import is_dash, is_missing, is_number, is_slip
 from paramgen.sources.tables.table_values import Chosen, choose, decimal_mark, with_points
 from paramgen.sources.tables.text_lines import contents, without_comments
 
@@ -39,7 +39,7 @@ def from_table(entry: Entry, source: Source, format: str) -> Columns:
     columns = {name: _columns(grid, top, name, options) for name, options in entry.fields}
     every = [column for own in columns.values() for column in own]
     units = {options["unit"] for _, options in entry.fields}
-    if below and _holds_units(below[0], every, units):
+    if source.reading.header is None and len(below) > 1 and _holds_units(below[0], every, units):
         below = below[1:]
     if not below:
         raise grid.error(top, None, "there are no rows below these titles; add some")
@@ -139,10 +139,17 @@ def _indices(shape: Shape) -> Iterator[tuple[int, ...]]:
 
 
 def _holds_units(row: Row, columns: Sequence[int], units: set[str | None]) -> bool:
-    """Whether the fields' cells have only their own units, or words in brackets."""
-    cells = [row.cells[place] for place in columns if place < len(row.cells)]
-    words = [cell for cell in cells if cell and not is_dash(cell)]
-    return bool(words) and all(w in units or re.fullmatch(r"\[\D*\]|\(\D*\)", w) for w in words)
+    """Whether the fields' cells hold words that stand for no value, and the others no serial."""
+    own = set(columns)
+    cells = [(place, cell) for place, cell in enumerate(row.cells) if cell and not is_dash(cell)]
+    words = [cell for place, cell in cells if place in own]
+    if any(re.search(r"\d", cell) for place, cell in cells if place not in own):
+        return False
+    return bool(words) and all(word in units or not _may_be_a_value(word) for word in words)
+
+
+def _may_be_a_value(cell: str) -> bool:
+    return is_number(cell) or is_missing(cell) or is_slip(cell) or cell.lower() in TRUTH
 
 
 def _field(
