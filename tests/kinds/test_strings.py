@@ -6,9 +6,7 @@ import re
 import numpy as np
 import pytest
 
-import paramgen
 from paramgen.core import limits
-from tests.support.tools import need, run
 
 TEXTS = ["yes", "", " # 1,5 ", "größe\x0c\u2028猫", '"']
 
@@ -78,41 +76,3 @@ def test_only_an_entry_makes_strings(project):
     project.write("tensors: [{file: a.npy}]\noverrides: {select: a, dtype: string}", a=np.zeros(2))
     assert "put `dtype: string` on its entry" in project.error()
     assert "holds float64, not strings" in strings(project, "a.npy").error()
-
-
-def test_no_offset_makes_the_runtime_read_outside_a_pack(project):
-    need("clang")
-    project.write("tensors: [{name: s, values: [ab, '', cdefghijkl], dtype: string}]\npacks: only")
-    paramgen.pack(project.manifest, project.folder / "m.pack")
-    pack = ",".join(map(str, (project.folder / "m.pack").read_bytes()))
-    (project.folder / "main.c").write_text(f"""#include <stdlib.h>
-#include <string.h>
-#include <assert.h>
-#include "m.h"
-static const unsigned char good[] = {{{pack}}};
-int main(void) {{
-    unsigned char *bytes = aligned_alloc(16, (sizeof good + 15) / 16 * 16);
-    char *copy = malloc(4);
-    for (int turn = 0; turn < 20000; turn++) {{
-        paramgen_table pack;
-        paramgen_tensor t;
-        memcpy(bytes, good, sizeof good);
-        assert(!paramgen_open(&pack, bytes, sizeof good, M_TENSORS_SCHEMA));
-        assert(!paramgen_get(&pack, 0, &t));
-        unsigned char *data = (unsigned char *)t.data;
-        for (int n = 0; n < 3; n++) data[rand() % t.nbytes] = rand() % (turn % 2 ? 32 : 256);
-        for (uint32_t i = 0; i < 12; i++) {{
-            const uint32_t index = i < 9 ? i : (i - 8) << 29;
-            const char *text = paramgen_string(&t, index);
-            assert(!text || (size_t)(text - (char *)data) + strlen(text) < t.nbytes);
-            paramgen_read_string(&t, index, copy, 4);
-            assert(strlen(copy) < 4);
-        }}
-    }}
-    free(copy);
-    free(bytes);
-}}""")
-    project.build()
-    sanitize = "-fsanitize=address,undefined -fno-sanitize-recover=all"
-    run(f"clang {sanitize} -Iout main.c out/paramgen.c -o main", project.folder)
-    assert run("./main", project.folder) == ""

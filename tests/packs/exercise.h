@@ -56,6 +56,7 @@ static void use_strings(const paramgen_tensor *t)
             REQUIRE(strcmp(copy, text) == 0);
         }
         note(copy, strlen(copy));
+        REQUIRE(!ok(paramgen_read_string(t, indices[i], copy + sizeof copy, 0)));
     }
 }
 

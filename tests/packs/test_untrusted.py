@@ -161,6 +161,17 @@ def test_parts_of_the_wrong_kind_are_safe_to_use(device):
     assert device.statuses(packs, mend=True) == ["OK"] * len(packs)
 
 
+def test_no_offset_or_missing_nul_leads_outside_a_tensor_of_strings(device):
+    project = Project(device.folder)
+    project.write("tensors: [{name: s, values: [ab, '', cdefghijkl], dtype: string}]")
+    pack = pack_of(project)
+    data = range(INDEX + 4 * field(pack, "words"), len(pack) - 4)
+    packs = [put(pack, at, bytes([byte])) for at in data for byte in (0, 3, 13, 28, 255)]
+    assert set(device.statuses(packs, field(pack, "schema"), mend=True)) == {"OK"}
+    assert "DAMAGED" in device.statuses(bit_flips(pack), field(pack, "schema"), mend=True)
+    assert int(device.run("flaky", pack)[0]) > 50
+
+
 def test_each_failed_read_is_reported_by_the_call_that_made_it(device):
     assert int(device.run("flaky", SMALL)[0]) > 400
 
