@@ -10,18 +10,20 @@ from paramgen.audit.model import Accuracy, Report, TargetReport, TensorReport, U
 from paramgen.core.errors import blame
 from paramgen.core.late import Late
 from paramgen.core.stream import Chunk
+from paramgen.core.tensor import show_shape
 from paramgen.image.flash import Region, account
 from paramgen.image.index import build_index
 from paramgen.image.payloads import Payloads, Progress
+from paramgen.image.schema import schema
 from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.regions import RODATA
-from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain import Toolchain, facts_if_askable
 from paramgen.toolchain.facts import Facts
 
 accuracy = Late("paramgen.audit.accuracy")
+layers = Late("paramgen.audit.layers")
 
 
 def covers_all(job: Job) -> bool:
@@ -30,7 +32,7 @@ def covers_all(job: Job) -> bool:
 
 
 def plan_targets(job: Job) -> list[Plan]:
-    names = read_manifest(job.manifest).targets if covers_all(job) else [job.target]
+    names = job.read().targets if covers_all(job) else [job.target]
     return [_plan(job._replace(target=name)) for name in names]
 
 
@@ -92,10 +94,21 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
                 owners[twin].tensor.name if twin else None,
                 crcs,
                 accuracies[placed.symbol],
+                placed.work.options["unit"],
+                placed.work.options["doc"],
+                placed.symbol,
+                placed.align,
+                tensor.axis,
+                [f"{kind}: {part.dtype}" for kind, part in tensor.parts.items()],
+                [f"{f.name}: {f.dtype} {show_shape(f.shape)}" for f in placed.fields],
             )
         )
     sections = [_usage(region) for region in flash.regions]
-    return TargetReport(plan.target.name, packed, whole, sections, tensors, plan.notes)
+    model = layers.model_report(plan.network, plan.target) if plan.network else None
+    for_packs = f"0x{schema(plan):08X}", plan.facts.byteorder, plan.target.lookup
+    return TargetReport(
+        plan.target.name, packed, whole, sections, tensors, plan.notes, model, *for_packs
+    )
 
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:
