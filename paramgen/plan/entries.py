@@ -175,7 +175,8 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
                 "leave it out with `exclude`",
                 at,
             )
-        role, options = Role.KERNEL_CONSTANT if entry.kernels else _role(item), entry.options
+        is_constant = entry.kernels and not isinstance(item, Blob)
+        role, options = Role.KERNEL_CONSTANT if is_constant else _role(item), entry.options
         tensor, hints = tensor_of(item), hints_of(item)
         gathered.selected.append(
             Work(tensor, role, origin, at, options, options, read.settled, hints, entry=entry)

@@ -422,7 +422,7 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #endif
 
 /* On AVR an ordinary read of these symbols would silently read RAM. GNU C has address spaces that
- * make it right; in ISO C and C++ the type is incomplete, so that it does not compile. */
+ * make it right; in ISO C and C++ the type is opaque, so that it does not compile. */
 #ifndef __AVR__
 #define PARAMGEN_SPACE
 #elif defined(__FLASH) && !defined(__cplusplus) && !defined(__STRICT_ANSI__)
@@ -435,6 +435,13 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #ifdef PARAMGEN_SPACE
 #define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
 #define PARAMGEN_VALUE(type, symbol) extern const PARAMGEN_SPACE type symbol
+#elif defined(__cplusplus) && !defined(__AVR_HAVE_ELPM__)
+/* All flash is within reach of pgm_read_word(&t[i]), so an element has an address but no value. */
+extern "C++" {
+template <typename T> class paramgen_use_pgm_read { T in_flash_; };
+}
+#define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
+#define PARAMGEN_VALUE(type, symbol) extern const paramgen_use_pgm_read<type> symbol
 #else
 #define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)
 #define PARAMGEN_VALUE(type, symbol) extern const struct paramgen_use_PARAMGEN_READ_SYMBOL symbol

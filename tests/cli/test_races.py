@@ -11,6 +11,7 @@ from intelhex import IntelHex
 
 import paramgen
 from paramgen import outputs
+from paramgen.outputs import packing
 from paramgen.core.stamps import Stamp
 from paramgen.image.intel_hex import write_hex
 from paramgen.outputs.depfile import checks

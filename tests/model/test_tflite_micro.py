@@ -68,10 +68,10 @@ def test_a_truncated_file_is_refused(project, model):
             paramgen.load(project.manifest)
 
 
-def test_the_operators_are_in_the_schema_and_the_weights_are_not(project, model):
+def test_the_operators_are_in_the_schema_and_the_files_length_is_not(project, model):
     project.write(f"{MANIFEST}packs: only")
     first = header(project)
-    classifier(model, training=1)
+    classifier(model, training=1, filters=7)
     assert header(project) == first
     schemas = set()
     for kind in "RELU", "RELU6":

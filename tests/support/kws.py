@@ -46,6 +46,8 @@ def assert_packs(folder, label):
     assert values in pack and label.encode() in pack
     image = IntelHex(str(folder / "kws.hex"))
     assert image.minaddr() == 0x21800000 and values in image.tobinstr()
+    block = (folder / "kws.uf2").read_bytes()[:32]
+    assert block[:4] == b"UF2\n" and block[12:16] == (0x21800000).to_bytes(4, "little")
 
 
 def misplace_constants(folder):
