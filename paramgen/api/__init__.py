@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from paramgen import outputs
 from paramgen.api.tensors import DeviceTensor
-from paramgen.outputs import packing
+from paramgen.core import late
+from paramgen.core.errors import Error
+from paramgen.core.stream import Progress
+from paramgen.plan.given_files import with_given_files
 from paramgen.plan.job import Job, plan_job
 from paramgen.toolchain import Toolchain
 
@@ -15,6 +19,8 @@ __all__ = ["DeviceTensor", "build", "load", "pack"]
 
 Path = str | os.PathLike[str]
 Variables = Mapping[str, object] | None
+
+_packing = late.Late("paramgen.outputs.packing")
 
 
 def load(
@@ -51,13 +57,23 @@ def build(
     target: str | None = None,
     *,
     emit: str = "object",
-    cc: Sequence[str] = (),
-    variables: Variables = None,
     bindings: str | None = None,
+    check: bool = False,
+    depfile: Path | None = None,
+    progress: Progress | None = None,
+    cc: Sequence[str] = (),
+    probe: Path | None = None,
+    inputs: Mapping[str, Path] | None = None,
+    variables: Variables = None,
 ) -> list[str]:
-    """Do what `paramgen build` does, and give the files' paths."""
-    job = _job(manifest, target, cc, variables)
-    return list(outputs.build(job, os.fspath(out), emit, bindings=bindings).files)
+    """Do what `paramgen build` does, and give the paths of the files that it wrote."""
+    job, folder = _job(manifest, target, cc, variables, probe, inputs), os.fspath(out)
+    if not check:
+        return list(outputs.build(job, folder, emit, _text(depfile), progress, bindings).files)
+    if depfile:
+        raise Error("`check` writes nothing, so it takes no `depfile`")
+    late.load("paramgen.outputs.check:check")(job, folder, emit, bindings, progress)
+    return []
 
 
 def pack(
@@ -66,13 +82,37 @@ def pack(
     target: str | None = None,
     *,
     label: str = "",
+    address: int | None = None,
+    family: str | int | None = None,
+    hex: int | None = None,
+    each: str | None = None,
+    depfile: Path | None = None,
+    progress: Progress | None = None,
     cc: Sequence[str] = (),
+    probe: Path | None = None,
+    inputs: Mapping[str, Path] | None = None,
     variables: Variables = None,
-) -> None:
-    """Do what `paramgen pack` does."""
-    packing.pack(_job(manifest, target, cc, variables), os.fspath(out), label)
+) -> list[str]:
+    """Do what `paramgen pack` does, and give the paths of the packs."""
+    job = _job(manifest, target, cc, variables, probe, inputs)
+    write = partial(_packing.pack, job) if each is None else partial(_packing.pack_each, job, each)
+    place = {"address": address, "family": family, "hex_address": hex}
+    written = write(os.fspath(out), label, **place, depfile=_text(depfile), progress=progress)
+    return [os.fspath(out)] if each is None else list(written)
 
 
-def _job(manifest: Path, target: str | None, cc: Sequence[str], variables: Variables) -> Job:
+def _text(path: Path | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _job(
+    manifest: Path,
+    target: str | None,
+    cc: Sequence[str],
+    variables: Variables,
+    probe: Path | None = None,
+    inputs: Mapping[str, Path] | None = None,
+) -> Job:
     texts = {name: str(value) for name, value in (variables or {}).items()}
-    return Job(os.fspath(manifest), target, Toolchain(tuple(cc)), variables=texts)
+    job = Job(os.fspath(manifest), target, Toolchain(tuple(cc), _text(probe)), variables=texts)
+    return with_given_files(job, ((name, os.fspath(at)) for name, at in (inputs or {}).items()))

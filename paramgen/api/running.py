@@ -16,8 +16,8 @@ from paramgen.core import arrays, installed
 from paramgen.core.arrays import Array
 from paramgen.core.errors import Error
 from paramgen.core.inputs import Inputs
+from paramgen.core.stream import Progress
 from paramgen.emit.model import Linked, Model, header_text, source_text
-from paramgen.image.payloads import Progress
 from paramgen.manifest import choose_target
 from paramgen.manifest.model import ModelFile, Target
 from paramgen.network.program import Port, Program

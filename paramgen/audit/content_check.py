@@ -15,9 +15,10 @@ from paramgen.audit.findings import TABLE, Fault, Findings, Symbol, words_as_byt
 from paramgen.audit.found_packs import FoundPack
 from paramgen.audit.probes import Probe, take_probes
 from paramgen.audit.search import search
+from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage
 from paramgen.image.index import Index, build_index
-from paramgen.image.payloads import Payloads, Progress, final_bytes
+from paramgen.image.payloads import Payloads, final_bytes
 from paramgen.plan.model import Placed, Plan
 from paramgen.transforms.work import Role
 

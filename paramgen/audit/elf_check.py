@@ -10,9 +10,9 @@ from paramgen.audit import findings
 from paramgen.audit.elf_image import Image
 from paramgen.audit.findings import TABLE, Fault, Findings, Symbol
 from paramgen.audit.memory import Memory
-from paramgen.core.stream import CHUNK, Chunk
+from paramgen.core.stream import CHUNK, Chunk, Progress
 from paramgen.image.index import build_index
-from paramgen.image.payloads import Payloads, Progress, Stored, final_bytes
+from paramgen.image.payloads import Payloads, Stored, final_bytes
 from paramgen.plan.model import Placed, Plan
 
 

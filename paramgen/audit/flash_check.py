@@ -8,8 +8,8 @@ from paramgen.audit.content_check import Contents, check_contents
 from paramgen.audit.findings import Fault, Findings
 from paramgen.audit.found_packs import FoundPack
 from paramgen.audit.pack_check import check_pack
+from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage
-from paramgen.image.payloads import Progress
 from paramgen.image.uf2 import PAGE
 from paramgen.plan.model import Plan
 

@@ -9,9 +9,10 @@ from paramgen.audit.findings import TABLE, Fault, Findings, Symbol, difference, 
 from paramgen.audit.found_packs import FoundPack
 from paramgen.core.errors import Error
 from paramgen.core.pack_format import INDEX_OFFSET, SIGNS
+from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage
 from paramgen.image.index import build_index
-from paramgen.image.payloads import Payloads, Progress, final_bytes
+from paramgen.image.payloads import Payloads, final_bytes
 from paramgen.image.schema import schema
 from paramgen.plan.model import Plan
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 from paramgen.audit.model import Accuracy, Report, TargetReport, TensorReport, Usage
 from paramgen.core.errors import blame
 from paramgen.core.late import Late
-from paramgen.core.stream import Chunk
+from paramgen.core.stream import Chunk, Progress
 from paramgen.core.tensor import show_shape
 from paramgen.image.flash import Region, account
 from paramgen.image.index import build_index
-from paramgen.image.payloads import Payloads, Progress
+from paramgen.image.payloads import Payloads
 from paramgen.image.schema import schema
 from paramgen.manifest.model import Target
 from paramgen.plan.job import Job, plan_job

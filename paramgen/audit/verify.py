@@ -15,8 +15,8 @@ from paramgen.audit.found_packs import FoundPack, find_packs
 from paramgen.core.errors import Error, Location
 from paramgen.core.late import load
 from paramgen.core.stamps import stamp_before_reading
+from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage, open_image
-from paramgen.image.payloads import Progress
 from paramgen.manifest.model import ByteOrder, Target
 from paramgen.outputs.writing import check_replaceable, writing
 from paramgen.plan.job import Job, plan_job

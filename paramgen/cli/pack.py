@@ -25,6 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--hex", type=address, metavar="ADDRESS", help="write Intel HEX for this address"
     )
+    parser.add_argument(
+        "--each",
+        metavar="VARIABLE",
+        help="write a pack for each record that `where` can pick by this variable; "
+        "${VARIABLE} in FILE and in the label stands for its value",
+    )
     add_output_arguments(parser)
 
 
@@ -33,16 +39,15 @@ def run(args: argparse.Namespace) -> int:
         packing.choose_wrapping(args.output, args.address, args.family, args.hex)
     except Error as error:
         args.usage_error(error.message)
-    with progress(args.quiet) as show:
-        built = packing.pack(
-            job_of(args),
-            args.output,
-            args.label,
-            address=args.address,
-            family=args.family,
-            hex_address=args.hex,
-            depfile=args.depfile,
-            progress=show,
-        )
-    summarise(built, args)
+    job, keys = job_of(args), ("address", "family", "depfile")
+    options = {"hex_address": args.hex, **{key: getattr(args, key) for key in keys}}
+    if args.each is None:
+        with progress(args.quiet) as show:
+            built = packing.pack(job, args.output, args.label, **options, progress=show)
+        summarise(built, args)
+        return 0
+    with progress(args.quiet, "{:,} packs".format) as show:
+        paths = packing.pack_each(job, args.each, args.output, args.label, **options, progress=show)
+    if not args.quiet:
+        print(*paths * args.verbose, f"{len(paths):,} packs -> {args.output}", sep="\n")
     return 0

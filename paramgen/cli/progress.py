@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from paramgen.image.payloads import Progress
+from paramgen.core.stream import Progress
 
 
 @contextmanager

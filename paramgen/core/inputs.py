@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -54,7 +54,6 @@ class Inputs:
         self._locate = locate
         self._list_folder = list_folder or (lambda name: folder_at(locate(name)))
         self.folders: dict[str, Folder] = {}  # that globs looked in, by the manifest's name
-        self.variables: Mapping[str, str] = {}  # as the manifest was read
         self.used: dict[str, str] = {}  # from the manifest's name for a file to its path
         self.stamps: dict[str, Stamp] = {}  # by path, as each file was when first opened
         self.span = Spans(self.stamps)

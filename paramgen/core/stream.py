@@ -19,6 +19,8 @@ Chunk = bytes | memoryview  # flat, with one byte per item
 # elements, and a chunk is not changed once it has been yielded.
 Data = Callable[[], Iterable[Chunk]]
 
+Progress = Callable[[int, int], None]  # is told how much is done, of how much
+
 
 def read_chunks(file: IO[bytes], nbytes: int, name: str) -> Iterator[bytes]:
     """The next `nbytes` of a buffered file, which errors call `name`."""

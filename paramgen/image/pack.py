@@ -11,8 +11,9 @@ from zlib_ng.zlib_ng import crc32, crc32_combine
 from paramgen.core import pack_format
 from paramgen.core.errors import Error
 from paramgen.core.pack_format import HEADER, INDEX_OFFSET, LABEL_BYTES, SIGNS, Header
+from paramgen.core.stream import Progress
 from paramgen.image.index import build_index
-from paramgen.image.payloads import Payloads, Progress, Stored
+from paramgen.image.payloads import Payloads, Stored
 from paramgen.image.schema import schema
 from paramgen.plan.model import Placed, Plan
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,10 +10,8 @@ from zlib_ng.zlib_ng import crc32
 
 from paramgen.core.errors import blame
 from paramgen.core.late import arrays, hashlib, load
-from paramgen.core.stream import Chunk
+from paramgen.core.stream import Chunk, Progress
 from paramgen.plan.model import Placed, Plan
-
-Progress = Callable[[int, int], None]  # bytes done, of how many
 
 _SAMPLE = 4096  # bytes by which arrays that cannot be equal are told apart
 

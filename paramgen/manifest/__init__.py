@@ -26,8 +26,7 @@ def parse_manifest(
     else:
         root, values = filled(root, target, from_build)
     manifest: Manifest = kind.read(root, os.path.basename(path))
-    inputs.variables = values
-    return manifest
+    return manifest._replace(variables=values)
 
 
 def choose_target(manifest: Manifest, name: str | None) -> Target:

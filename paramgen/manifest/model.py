@@ -157,3 +157,4 @@ class Manifest(NamedTuple):
     name: str
     entries: tuple[Entry, ...]
     targets: Mapping[str, Target]
+    variables: Mapping[str, str] = {}  # of the target that it was read for

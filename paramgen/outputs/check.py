@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from paramgen import outputs
 from paramgen.core.errors import Error
-from paramgen.image.payloads import Progress
+from paramgen.core.stream import Progress
 from paramgen.plan.job import Job
 
 

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from functools import partial
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple
 
 from paramgen.core.errors import Error
+from paramgen.core.late import load
+from paramgen.core.stream import Progress
 from paramgen.image import intel_hex, srec, uf2
 from paramgen.image.budget import check_budget
 from paramgen.image.pack import write_pack
-from paramgen.image.payloads import Progress
+from paramgen.image.payloads import Stored
 from paramgen.image.pinned import check_schema
 from paramgen.image.uf2_families import family_id
+from paramgen.manifest.model import Target
 from paramgen.outputs import Built
 from paramgen.outputs.writing import writing
 from paramgen.plan.job import Job, plan_job
 from paramgen.plan.model import Plan
-from paramgen.toolchain import facts_for_pack
+from paramgen.toolchain import Toolchain, facts_for_pack
+from paramgen.toolchain.facts import Facts
 
 # A tool that is given one of these expects a format that we do not write.
 _FOREIGN_SUFFIXES = """
@@ -51,18 +56,71 @@ def pack(
     """The suffix of `path` decides the format. `hex_address` asks for Intel HEX under any name."""
     wrapping = choose_wrapping(path, address, family, hex_address)
     plan = plan_job(job, facts_for_pack)
-    check_schema(plan)
     with writing(plan.inputs, [path], depfile) as staging:
-        if wrapping is None:
-            stored = write_pack(plan, label, staging.open(path), progress)
-        else:
-            with TemporaryFile() as bare:
-                stored = write_pack(plan, label, bare, progress)
-                _check_address(plan, wrapping, bare.seek(0, os.SEEK_END))
-                bare.seek(0)
-                wrapping.write(bare, wrapping.address, staging.open(path))
-        check_budget(plan, stored, packed=True)
+        stored = _write(plan, label, wrapping, staging.open(path), progress)
     return Built(plan, stored, [path])
+
+
+def pack_each(
+    job: Job,
+    variable: str,
+    path: str,
+    label: str = "",
+    *,
+    address: int | None = None,
+    family: str | int | None = None,
+    hex_address: int | None = None,
+    depfile: str | None = None,
+    progress: Progress | None = None,
+) -> list[str]:
+    """A pack for each record that the variable can pick: all of them, or after an error none.
+
+    `${variable}` in `path` and `label` stands for its value. Gives the packs' paths.
+    """
+    wrapping, mark = choose_wrapping(path, address, family, hex_address), f"${{{variable}}}"
+    if mark not in path:
+        raise Error(f"each pack needs a name of its own; put {mark} in it, inside single quotes")
+    inputs = job.inputs()
+    with inputs.unchanged():
+        values = load("paramgen.plan.units:values_of")(job, variable, inputs)
+    for value in values:
+        if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]+', value) or not value.strip(". "):
+            raise Error(f"the {variable} {value!r} cannot be part of a file's name; correct it")
+    known: dict[object, Facts] = {}
+
+    def find(target: Target, given: Toolchain) -> Facts:
+        if (tools := (target.compiler, target.flags, target.byteorder)) not in known:
+            known[tools] = facts_for_pack(target, given)
+        return known[tools]
+
+    def plan_of(value: str) -> Plan:
+        return plan_job(job._replace(variables={**job.variables, variable: value}), find, inputs)
+
+    paths = [path.replace(mark, value) for value in values]
+    with writing(inputs, paths, depfile) as staging:
+        for done, (value, each) in enumerate(zip(values, paths, strict=True), 1):
+            plan = plan_of(value)
+            with staging.open(each) as file:
+                _write(plan, label.replace(mark, value), wrapping, file, None)
+            if progress:
+                progress(done, len(values))
+    return paths
+
+
+def _write(
+    plan: Plan, label: str, wrapping: Wrapping | None, file: BinaryIO, progress: Progress | None
+) -> Mapping[str, Stored]:
+    check_schema(plan)
+    if wrapping is None:
+        stored = write_pack(plan, label, file, progress)
+    else:
+        with TemporaryFile() as bare:
+            stored = write_pack(plan, label, bare, progress)
+            _check_address(plan, wrapping, bare.seek(0, os.SEEK_END))
+            bare.seek(0)
+            wrapping.write(bare, wrapping.address, file)
+    check_budget(plan, stored, packed=True)
+    return stored
 
 
 def choose_wrapping(

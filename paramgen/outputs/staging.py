@@ -66,14 +66,16 @@ class Staging:
     def __init__(self, main_output: str) -> None:
         self._main_output = main_output
         self._files: dict[str, BinaryIO] = {}
+        self._taken: set[str] = set()  # those files' absolute paths
         self._placed: list[str] = []
         self._turn = ExitStack()
 
     def open(self, path: str) -> BinaryIO:
         if os.path.isdir(path):
             raise Error(f"{path} is a folder, so it cannot be written; nothing was written")
-        if os.path.abspath(path) in map(os.path.abspath, self._files):
+        if os.path.abspath(path) in self._taken:
             raise Error(f"two outputs would both be {path}; give one another name")
+        self._taken.add(os.path.abspath(path))
         # The name is fixed, so that the next build replaces what a killed one left.
         self._files[path] = _File(_hidden(path, f"{os.path.basename(self._main_output)}.tmp"))
         return self._files[path]

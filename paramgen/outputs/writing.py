@@ -27,16 +27,16 @@ def writing(
     check_replaceable(inputs, [*targets, *others, *filter(None, [depfile])])
     if depfile and os.path.abspath(depfile) in map(os.path.abspath, others):
         raise Error(f"the depfile would take the place of {depfile}; give it another name")
-    # A folder's times change when a file is added to it or removed.
-    stamps = inputs.stamps | {f.path: f.stamp for f in inputs.folders.values() if f.stamp}
     with Staging(targets[0]) as staging, inputs.unchanged():
-        if depfile:
-            listed = [*stamps, *installed.own_files()]
-            staging.open(depfile).write(rules(depfile, targets, listed))
+        listing = staging.open(depfile) if depfile else None
         yield staging
-        # These come last, so that they never vouch for outputs that a killed build left old.
-        for path, script in checks(depfile, stamps).items() if depfile else ():
-            staging.open(path).write(script)
+        if depfile and listing:
+            # A folder's times change when a file is added to it or removed.
+            stamps = inputs.stamps | {f.path: f.stamp for f in inputs.folders.values() if f.stamp}
+            listing.write(rules(depfile, targets, [*stamps, *installed.own_files()]))
+            # These come last, so that they never vouch for outputs that a killed build left old.
+            for path, script in checks(depfile, stamps).items():
+                staging.open(path).write(script)
 
 
 def check_replaceable(inputs: Inputs, outputs: Iterable[str]) -> None:

@@ -66,7 +66,7 @@ def gather(manifest: Manifest, overrides: Overrides, inputs: Inputs) -> Gathered
             catalogues[key] = Catalogue(each.contents, sharing[key])
         _add(each, catalogues[key], gathered)
     if any(entry.formula for entry in entries):
-        gathered = load("paramgen.plan.formulas:with_formulas")(gathered)
+        gathered = load("paramgen.plan.formulas:with_formulas")(gathered, manifest.variables)
     return gathered
 
 

@@ -25,8 +25,8 @@ from paramgen.transforms.convert import real_values
 from paramgen.transforms.work import Work
 
 
-def with_formulas(gathered: Gathered, variables: Mapping[str, str] | None = None) -> Gathered:
-    formulas = _Formulas(gathered, variables or {})
+def with_formulas(gathered: Gathered, variables: Mapping[str, str]) -> Gathered:
+    formulas = _Formulas(gathered, variables)
     return gathered._replace(selected=list(map(formulas.completed, gathered.selected)))
 
 

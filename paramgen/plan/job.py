@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from importlib import import_module
 from typing import NamedTuple
 
 from paramgen import sources
@@ -12,7 +13,6 @@ from paramgen.core.inputs import Inputs, ListFolder, Locate, beside, folder_at
 from paramgen.core.late import load
 from paramgen.manifest import choose_target
 from paramgen.manifest.model import Manifest, Target
-from paramgen.plan import make_plan
 from paramgen.plan.model import Plan
 from paramgen.plan.regions import check_sections
 from paramgen.plan.vocabulary import read_manifest
@@ -46,14 +46,27 @@ class Job(NamedTuple):
 FindFacts = Callable[[Target, Toolchain], Facts]
 
 
-def plan_job(job: Job, find: FindFacts = facts_or_byteorder) -> Plan:
-    inputs = job.inputs()
+def plan_job(
+    job: Job,
+    find: FindFacts = facts_or_byteorder,
+    inputs: Inputs | None = None,
+    preload: Iterable[str] = (),
+) -> Plan:
+    """Jobs that share `inputs` parse each file once.
+
+    The compiler takes as long over the probe as Python takes to import most of paramgen. So the
+    planner is imported while it runs, and so are the modules in `preload`.
+    """
+    inputs = inputs or job.inputs()
     with inputs.unchanged():
         manifest = job.read(inputs)
         target = choose_target(manifest, job.target)
         check_sections(manifest, target)
         with Probing(lambda: find(target, job.toolchain)) as probing:
-            plan = make_plan(manifest, target, probing.facts, inputs)
+            for module in preload:
+                import_module(module)
+            make_plan = load("paramgen.plan.make:make_plan")
+            plan: Plan = make_plan(manifest, target, probing.facts, inputs)
     known = [*inputs.used, *(name for t in manifest.targets.values() for name in t.files.values())]
     for name in job.redirected:
         if name not in inputs.used and name not in known:

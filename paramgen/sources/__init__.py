@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import struct
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from paramgen.core import limits
 from paramgen.core.errors import Error, blame, nearest
 from paramgen.core.items import Item, Refused, named
-from paramgen.core.late import load
+from paramgen.core.late import Late, load
 from paramgen.manifest.model import Entry
 from paramgen.manifest.reading import READING
 from paramgen.sources import detection
@@ -170,7 +169,7 @@ def _shows_damage(error: Exception) -> bool:
         return False
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
         return False
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    *_, (frame, _) = Late("traceback").walk_tb(error.__traceback__)
     is_ours = frame.f_globals.get("__name__", "").startswith("paramgen.")
     return not is_ours or isinstance(error, _MISFITS)
 

@@ -11,9 +11,9 @@ from intelhex import IntelHex
 
 import paramgen
 from paramgen import outputs
-from paramgen.outputs import packing
 from paramgen.core.stamps import Stamp
 from paramgen.image.intel_hex import write_hex
+from paramgen.outputs import packing
 from paramgen.outputs.depfile import checks
 from paramgen.plan.job import Job
 from tests.support.kws import train
@@ -50,7 +50,9 @@ def test_a_file_that_changes_during_a_build_is_an_error(project, command, how, n
 
     with pytest.raises(paramgen.Error, match=f"{name} changed while it was being read"):
         job = Job(str(project.manifest))
-        getattr(outputs, command)(job, str(project.out / "result"), progress=retrain)
+        {"build": outputs.build, "pack": packing.pack}[command](
+            job, str(project.out / "result"), progress=retrain
+        )
     assert not [path for path in project.out.rglob("*") if path.is_file()]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from paramgen.core import arrays
 from paramgen.core.inputs import Inputs, beside
 from paramgen.manifest import choose_target
-from paramgen.plan import make_plan
+from paramgen.plan.make import make_plan
 from paramgen.plan.vocabulary import read_manifest
 from paramgen.toolchain.facts import Facts
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from paramgen.core.errors import Error
 from paramgen.core.items import Hinted
 from paramgen.core.tensor import Shape
-from paramgen.manifest.model import Entry
 
 
 class Columns(NamedTuple):
@@ -16,23 +15,42 @@ class Columns(NamedTuple):
     fields: Mapping[str, Hinted]  # each field's numbers in every record, still untyped
 
 
-def pick(entry: Entry, keys: Sequence[Sequence[str]], describe: Callable[[int], str]) -> int:
-    """The place of the one record whose keys, in the order of `where`, are those that it gives."""
-    wanted = [text.strip() for _, text in entry.where]
-    found = [place for place, texts in enumerate(keys) if list(texts) == wanted]
-    if not found:  # A spreadsheet drops the zeros of a serial number such as 0042.
-        plain = _without_zeros(wanted)
-        found = [place for place, texts in enumerate(keys) if _without_zeros(texts) == plain]
-    asked = " and ".join(f"{column} {text!r}" for column, text in entry.where)
-    if not found:
-        raise Error(f"no record has {asked}; add one, or correct `where`")
-    if len(found) > 1:
-        raise Error(
-            f"{len(found):,} records have {asked}, first {describe(found[0])} and "
-            f"{describe(found[1])}; `where` must match one"
-        )
-    return found[0]
+Key = tuple[str, ...]  # a record's text under each name of `where`
 
 
-def _without_zeros(texts: Sequence[str]) -> list[str]:
-    return [text.lstrip("0") or "0" if text.isdecimal() else text for text in texts]
+class Records:
+    """All the records of a source. Many packs may each pick one, so they are found by a hash."""
+
+    def __init__(
+        self,
+        keys: Sequence[Key],
+        describe: Callable[[int], str],
+        read: Callable[[int | None], Columns],
+    ) -> None:
+        """`read` gives the numbers of the record at a place, or of all for None."""
+        self.keys, self._describe, self._read = keys, describe, read
+        self._exact: dict[Key, list[int]] = {}
+        self._loose: dict[Key, list[int]] = {}  # A spreadsheet drops the zeros of 0042.
+        for place, key in enumerate(keys):
+            self._exact.setdefault(key, []).append(place)
+            self._loose.setdefault(_without_zeros(key), []).append(place)
+
+    def chosen(self, where: Sequence[tuple[str, str]]) -> Columns:
+        """The one record that `where` picks, or all if it is empty."""
+        if not where:
+            return self._read(None)
+        wanted = tuple(text.strip() for _, text in where)
+        found = self._exact.get(wanted) or self._loose.get(_without_zeros(wanted))
+        asked = " and ".join(f"{column} {text!r}" for column, text in where)
+        if not found:
+            raise Error(f"no record has {asked}; add one, or correct `where`")
+        if len(found) > 1:
+            raise Error(
+                f"{len(found):,} records have {asked}, first {self._describe(found[0])} and "
+                f"{self._describe(found[1])}; `where` must match one"
+            )
+        return self._read(found[0])
+
+
+def _without_zeros(key: Key) -> Key:
+    return tuple(text.lstrip("0") or "0" if text.isdecimal() else text for text in key)

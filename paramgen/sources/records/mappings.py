@@ -15,7 +15,7 @@ from paramgen.core.tensor import Shape
 from paramgen.manifest.model import Entry
 from paramgen.manifest.syntax import Node
 from paramgen.manifest.values import numbers
-from paramgen.sources.records.columns import Columns, pick
+from paramgen.sources.records.columns import Columns, Records
 from paramgen.sources.source import Source
 from paramgen.sources.tables import json
 from paramgen.sources.tables.text_lines import contents
@@ -23,7 +23,7 @@ from paramgen.sources.tables.text_lines import contents
 _Pairs = dict[str, tuple[Node, Node]]
 
 
-def from_json(entry: Entry, source: Source) -> Columns:
+def from_json(entry: Entry, source: Source) -> Records:
     """JSON's parser keeps no lines, so a record's number stands for its place."""
     root = json.parse(contents(source), source)
     at = Location(source.name)
@@ -48,7 +48,7 @@ def _tree(value: Any, at: Location, depth: int) -> Node:
     return Node(pairs, at)
 
 
-def from_tree(entry: Entry, root: Node) -> Columns:
+def from_tree(entry: Entry, root: Node) -> Records:
     for _, options in entry.fields:
         if options["column"]:
             raise Error("`column` is for the rows of a table; remove it", options.at["column"])
@@ -57,14 +57,19 @@ def from_tree(entry: Entry, root: Node) -> Columns:
         raise Error("there are no records; add some, or remove this entry", root.at)
     known = dict.fromkeys(name for name, _ in (*entry.fields, *entry.where))
     records = [_record(node, known) for node in nodes]
-    shape: Shape = (len(nodes),) if isinstance(root.value, list) else ()
-    if entry.where:
-        keys = [[str(record[key][1].value) for key, _ in entry.where] for record in records]
-        records, shape = [records[pick(entry, keys, lambda place: f"record {place}")]], ()
-    fields = {
-        name: _field(name, options["shape"] or (), records, shape) for name, options in entry.fields
-    }
-    return Columns(shape, fields)
+
+    def read(place: int | None) -> Columns:
+        chosen = records if place is None else [records[place]]
+        shape: Shape = (len(nodes),) if place is None and isinstance(root.value, list) else ()
+        fields = {
+            name: _field(name, own["shape"] or (), chosen, shape) for name, own in entry.fields
+        }
+        return Columns(shape, fields)
+
+    keys = [
+        tuple(str(each[key][1].value) for key, _ in entry.where) for each in records if entry.where
+    ]
+    return Records(keys, lambda place: f"record {place}", read)
 
 
 def _record(node: Node, known: dict[str, None]) -> _Pairs:

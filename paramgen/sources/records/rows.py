@@ -15,7 +15,7 @@ from paramgen.core.numbers import from_numbers, parse_number, parse_numbers
 from paramgen.core.tensor import Shape
 from paramgen.manifest.kinds import TRUTH
 from paramgen.manifest.model import Entry, Options
-from paramgen.sources.records.columns import Columns, pick
+from paramgen.sources.records.columns import Columns, Records
 from paramgen.sources.source import Source
 from paramgen.sources.tables import text_grid
 from paramgen.sources.tables.table import SAMPLE, Grid, Row, Table, cell_range, filled
@@ -28,7 +28,7 @@ _SEPARATORS = ("\t", ";", ",", "|", None)
 _INDICES = re.compile(r"(?:\[\d+\]|[_. ]\d+)*")  # after the title of an array's element
 
 
-def from_table(entry: Entry, source: Source, format: str) -> Columns:
+def from_table(entry: Entry, source: Source, format: str) -> Records:
     titles = [options["column"] or name for name, options in entry.fields]
     titles += (column for column, _ in entry.where)
     if format == "text":
@@ -48,17 +48,19 @@ def from_table(entry: Entry, source: Source, format: str) -> Columns:
     # Every row helps to settle the decimal mark, and must be as long as the titles.
     reading = source.reading._replace(columns=tuple(every), radix=10)
     mark = decimal_mark(choose(table, reading), source._replace(reading=reading))
-    shape: Shape = (len(below),)
-    if entry.where:
-        places = [_columns(grid, top, column, Options())[0] for column, _ in entry.where]
-        keys = [[row.cells[place] for place in places] for row in below]
-        row = below[pick(entry, keys, lambda place: f"row {below[place].number}")]
-        table, shape = replace(table, rows=[row]), ()
-    fields = {
-        name: _field(name, options, Chosen(table, columns[name]), mark, shape, source)
-        for name, options in entry.fields
-    }
-    return Columns(shape, fields)
+
+    def read(place: int | None) -> Columns:
+        chosen = table if place is None else replace(table, rows=[below[place]])
+        shape: Shape = (len(below),) if place is None else ()
+        fields = {
+            name: _field(name, options, Chosen(chosen, columns[name]), mark, shape, source)
+            for name, options in entry.fields
+        }
+        return Columns(shape, fields)
+
+    places = [_columns(grid, top, column, Options())[0] for column, _ in entry.where]
+    keys = [tuple(row.cells[place] for place in places) for row in below if places]
+    return Records(keys, lambda place: f"row {below[place].number}", read)
 
 
 def _text_grid(source: Source, titles: Sequence[str]) -> Grid:
