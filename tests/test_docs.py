@@ -1,16 +1,17 @@
 """The commands and snippets of the README and of the general pages, as a reader copies them."""
 
 import re
+import shutil
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 
 import paramgen
-from paramgen.core import limits
 from paramgen.plan.vocabulary import MANIFEST
+from paramgen.transforms.steps import STEPS
 from tests.support.docs import blocks, check_transcript
-from tests.support.model_files import WRITERS
 from tests.support.platforms import BOARD
 from tests.support.tools import ROOT, need, run
 
@@ -79,12 +80,68 @@ def test_each_flash_region_gets_a_small_bin(project):
     assert (project.folder / "internal.bin").stat().st_size < 1 << 20
 
 
-def test_the_stated_limits_are_the_enforced_ones():
-    page = (ROOT / "docs" / "limits.md").read_text()
-    for name, value in vars(limits).items():
-        if name.isupper():
-            forms = f"{value:,}", f"{value >> 20} MiB", f"{value + 1 >> 30} GiB"
-            assert any(re.search(rf"(?<![\d,]){form}\b", page) for form in forms), name
+# How each row of the limits page starts, by the constant that enforces it.
+LIMITS = {
+    "core.limits": {
+        "TENSORS": "Tensors in a file",
+        "RANK": "Axes of a tensor",
+        "NAME_BYTES": "A tensor's name",
+        "TENSOR_BYTES": "A tensor |",
+        "ALIGN": "`align`",
+        "HEADER_BYTES": "The header of a weights file",
+        "TEXT_BYTES": "A text, JSON",
+        "STRINGS": "Strings in one tensor",
+        "C_BYTES": "A C source with",
+        "C_TOKENS": "Its tokens",
+        "DECOMPRESSED_BYTES": "A compressed tensor",
+        "YAML_BYTES": "Its text",
+        "YAML_NODES": "Its values",
+        "NESTING": "Nesting",
+        "INDEX_BYTES": "The lookup table",
+    },
+    "sources.formulas.limits": {
+        "CHARACTERS": "A formula's text",
+        "ELEMENTS": "A formula's elements",
+        "WORK": "A formula's operations",
+        "INTEGER_BITS": "A formula's integers",
+        "SLOW_WORK": "A formula's uses",
+    },
+    "plan.globs": {"MOST_NAMES": "Names that one glob"},
+    "kernel_constants.biquad": {"SECTIONS": "Sections of a biquad"},
+    "sources.containers.archive": {"_MOST_MEMBERS": "Members of a zip"},
+    "sources.containers.pickles": {"MOST_STEPS": "Opcodes", "_MOST_OBJECTS": "Objects and dicts"},
+    "sources.models.gguf": {"_MOST_VALUES": "Values in GGUF"},
+    "sources.models.keras": {"_MOST_LINKS": "TFLite tensors"},
+    "sources.models.tflite": {"_MOST_SLOTS": "TFLite tensors"},
+    "sources.models.onnx_tensors": {"_MOST_FIELDS": "Fields in an ONNX"},
+}
+
+
+@pytest.mark.parametrize("module", LIMITS)
+def test_the_stated_limits_are_the_enforced_ones(module):
+    page, constants = (
+        (ROOT / "docs" / "limits.md").read_text(),
+        vars(import_module(f"paramgen.{module}")),
+    )
+    if module.endswith("limits"):
+        assert {name for name in constants if name.isupper()} == LIMITS[module].keys()
+    for name, start in LIMITS[module].items():
+        (row,) = (line for line in page.splitlines() if line.startswith(f"| {start}"))
+        under, number, unit = re.match(r" (Under )?([\d,]+)( [MG]iB)?", row.split("|")[2]).groups()
+        stated = int(number.replace(",", "")) << {None: 0, " MiB": 20, " GiB": 30}[unit]
+        assert stated - bool(under) == constants[name], name
+
+
+def test_the_manual_lists_and_draws_the_steps_in_their_order():
+    page = (ROOT / "docs" / "manifest.md").read_text().split("## Tensor options")[1].split("##")[0]
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| [^|]*", page, re.M)))
+    drawn = re.findall(r">([a-z_]+)</text>", (ROOT / "docs" / "steps.svg").read_text())
+    assert listed == drawn == [step.key for step in STEPS]
+
+
+def test_the_readme_leads_to_every_page():
+    index = (ROOT / "README.md").read_text()
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in index]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -98,16 +155,15 @@ def test_every_link_leads_somewhere(page):
         assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles], link
 
 
-@pytest.mark.parametrize("system", ["scons", "cmake"])
-def test_the_readme_takes_a_model_to_a_running_cortex_m4(tmp_path, system):
-    need("arm-none-eabi-gcc", "qemu-system-arm", "cmake", "make")
-    WRITERS["model.tflite"](tmp_path / "kws.tflite", {"fc.weight": np.eye(9, dtype="i1")})
-    for name, language in {
-        "main.c": "c",
-        "SConstruct": "python",
-        "CMakeLists.txt": "cmake",
-    }.items():
-        (tmp_path / name).write_text(blocks("README.md", language)[0])
-    init, scons, cmake = blocks("README.md", "sh")
-    output = shell(init + (scons if system == "scons" else cmake), tmp_path)
-    assert re.search(r"^fc.weight: int8 at 0x\w+0, intact$", output, re.M)
+def test_the_readme_takes_a_table_and_a_model_to_running_programs(tmp_path):
+    need("cc", "ar")
+    shutil.copy(ROOT / "example_project" / "cnn.tflite", tmp_path)
+    files = {
+        "yaml": ["cal.yaml", "cnn.yaml"],
+        "c": ["table.c", "model.c"],
+        "python": ["SConstruct"],
+    }
+    for language, names in files.items():
+        for name, text in zip(names, blocks("README.md", language), strict=True):
+            (tmp_path / name).write_text(text)
+    check_transcript(blocks("README.md", "console")[0], tmp_path)

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paramgen import sources
 from paramgen.core.inputs import Inputs, beside
+from paramgen.core.items import Refused, tensor_of
 from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
-from tests.support import reading
 
 Arrays = Mapping[str, Any]
 
@@ -26,7 +27,8 @@ def source(path: Path) -> Source:
 
 
 def read(path: Path) -> dict[str, Tensor]:
-    return reading.read(path)
+    items = sources.read(source(path))
+    return {i.name: i if isinstance(i, Refused) else tensor_of(i) for i in items}
 
 
 def content(tensor: Tensor) -> bytes:
