@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 
 from paramgen.core.tensor import Shape, show_shape
+from paramgen.network import kernels
 from paramgen.network.program import Call, Field, Layer, Place, Program, Table
 
 
@@ -14,7 +15,11 @@ def region_name(region: str) -> str:
 
 
 def calls_text(program: Program) -> Iterator[str]:
-    """Defines `pg_layers`, and `pg_reset` if the model has a state."""
+    """Defines the microkernels, `pg_layers`, and `pg_reset` if the model has a state."""
+    if text := kernels.microkernels(
+        (call.kernel for call in program.calls), program.instruction_set
+    ):
+        yield text
     if program.reset:
         yield from _function(program, "reset", [("The variables' first values", program.reset)])
     yield from _function(

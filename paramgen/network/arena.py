@@ -26,28 +26,36 @@ class Request(NamedTuple):
     nbytes: int  # a multiple of the alignment
     first: int  # the first and the last step at which it is alive
     last: int
+    extra: int = 0  # more bytes at its end, which it needs only in its first step
+
+
+def live_bytes(requests: Sequence[Request]) -> dict[int, int]:
+    """The bytes that are alive at each step where that may change."""
+    changes: Counter[int] = Counter()
+    for nbytes, first, last, extra in requests:
+        changes[first] += nbytes + extra
+        changes[first + 1] -= extra
+        changes[last + 1] -= nbytes
+    steps = sorted(changes)
+    return dict(zip(steps, accumulate(changes[step] for step in steps), strict=True))
 
 
 def peak(requests: Sequence[Request]) -> int:
     """The most bytes that are alive at one step."""
-    changes: Counter[int] = Counter()
-    for nbytes, first, last in requests:
-        changes[first] += nbytes
-        changes[last + 1] -= nbytes
-    return max(accumulate(changes[step] for step in sorted(changes)), default=0)
+    return max(live_bytes(requests).values(), default=0)
 
 
 def plan(requests: Sequence[Request], align: int) -> list[int]:
     """An offset for each request."""
     least = peak(requests)
     # Time can as well run backwards, and some graphs are much easier that way.
-    backwards = [Request(nbytes, -last, -first) for nbytes, first, last in requests]
+    backwards = [Request(nbytes + extra, -last, -first) for nbytes, first, last, extra in requests]
     for growth in _GROWTH:
         for problem in requests, backwards:
             offsets = _search(problem, least + int(least * growth) // align * align, True)
             if offsets is not None:
                 return offsets
-    offsets = _search(requests, sum(request.nbytes for request in requests), False)
+    offsets = _search(requests, sum(request.nbytes for request in backwards), False)
     assert offsets is not None, "there is room for all the buffers side by side"
     return offsets
 
@@ -66,9 +74,14 @@ def _search(requests: Sequence[Request], capacity: int, uses_both_ends: bool) ->
         key=lambda index: (requests[index].first, -requests[index].last, -requests[index].nbytes),
     )
     births = [requests[index].first for index in order]
-    dying: list[list[int]] = [[] for _ in range(len(order) + 1)]  # just before each is placed
+    # The buffers, and the ranges within them, that are freed just before each is placed.
+    dying: list[list[tuple[int, int, int]]] = [[] for _ in range(len(order) + 1)]
     for index in order:
-        dying[bisect_left(births, requests[index].last + 1)].append(index)
+        nbytes, first, last, extra = requests[index]
+        dying[bisect_left(births, last + 1)].append((index, 0, nbytes))
+        if extra:
+            dying[bisect_left(births, first + 1)].append((index, nbytes, nbytes + extra))
+    sizes = [request.nbytes + request.extra for request in requests]
 
     offsets = [0] * len(requests)
     seen: set[tuple[int, int]] = set()  # To reach a state again is to know that it fails.
@@ -83,12 +96,12 @@ def _search(requests: Sequence[Request], capacity: int, uses_both_ends: bool) ->
             furthest, last_progress = depth, attempt
         if attempt - last_progress > _PATIENCE:
             break
-        for index in dying[depth]:
-            gaps = _freed(gaps, offsets[index], offsets[index] + requests[index].nbytes)
-            layout ^= hash((index, offsets[index]))
+        for index, start, end in dying[depth]:
+            gaps = _freed(gaps, offsets[index] + start, offsets[index] + end)
+            layout ^= 0 if start else hash((index, offsets[index]))
         if (depth, layout) not in seen:
             seen.add((depth, layout))
-            untried = _candidates(gaps, requests[order[depth]].nbytes, capacity, uses_both_ends)
+            untried = _candidates(gaps, sizes[order[depth]], capacity, uses_both_ends)
             path.append(_Choice(gaps, layout, untried))
         while path and not path[-1].untried:
             path.pop()
@@ -96,7 +109,7 @@ def _search(requests: Sequence[Request], capacity: int, uses_both_ends: bool) ->
             break
         choice, index = path[-1], order[len(path) - 1]
         offsets[index] = start = choice.untried.pop()
-        gaps = _taken(choice.gaps, start, start + requests[index].nbytes)
+        gaps = _taken(choice.gaps, start, start + sizes[index])
         layout = choice.layout ^ hash((index, start))
     return None
 

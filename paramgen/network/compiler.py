@@ -5,17 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from paramgen.core.errors import Error
-from paramgen.network import arena, limits, tflite
+from paramgen.network import arena, limits, overlap, tflite
+from paramgen.network.fusion import fuse_padding
 from paramgen.network.graph import DAMAGED, Faults, Graph, Operator, Value
 from paramgen.network.lowering import copies
 from paramgen.network.lowering.builder import Builder, Lowering
 from paramgen.network.operators import row_for
-from paramgen.network.program import Buffer, Layer, Options, Place, Port, Program, leaves
+from paramgen.network.order import reorder
+from paramgen.network.program import (
+    Buffer,
+    InstructionSet,
+    Layer,
+    Options,
+    Place,
+    Port,
+    Program,
+    leaves,
+)
 from paramgen.network.simplify import check_size, simplify
 from paramgen.sources.source import Source
 
 # Raise this when a kernel comes to read its constants differently, so that old packs are refused.
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 
 
 def compile_model(source: Source, options: Options) -> Program:
@@ -31,6 +42,10 @@ def compile_graph(
         raise Error(f"it has no output, or lists an input twice; {DAMAGED}")
     faults = Faults()
     graph = simplify(stated, faults)
+    if not any(operator in faults for operator in (*graph.setup, *graph.operators)):
+        graph = reorder(fuse_padding(graph, excluded=lowerings or ()))
+    if options.byteorder == "big":  # Arm's microkernels load several bytes as one word.
+        options = options._replace(instruction_set=InstructionSet.PORTABLE)
     builder = Builder(options)
     inputs = tuple(_port(builder, value, builder.write(value)) for value in graph.inputs)
     layers = []
@@ -58,7 +73,7 @@ def compile_graph(
         layers.append(builder.finish_layer(Operator(number, "OUTPUT", (), graph.outputs)))
     builder.check_limits()
 
-    buffers, arena_bytes = _plan(builder, inputs, outputs, layers)
+    layers, buffers, arena_bytes = _plan(builder, inputs, outputs, layers)
     program = Program(
         inputs,
         tuple(outputs),
@@ -69,6 +84,7 @@ def compile_graph(
         arena_bytes,
         builder.state_bytes,
         fingerprint="",
+        instruction_set=options.instruction_set,
     )
     return program._replace(fingerprint=_fingerprint(program))
 
@@ -82,12 +98,16 @@ def _port(builder: Builder, value: Value, place: Place) -> Port:
 
 def _plan(
     builder: Builder, inputs: Iterable[Port], outputs: Iterable[Port], layers: Sequence[Layer]
-) -> tuple[tuple[Buffer, ...], int]:
-    """The buffers and the arena's size. A buffer lives from the first mention of it to the last."""
-    mentions: list[tuple[int, int | Place]] = [(0, port.place) for port in inputs]
+) -> tuple[list[Layer], tuple[Buffer, ...], int]:
+    """The layers with their overlaps, the buffers, and the arena's size.
+
+    A buffer lives from the first mention of it to the last. The inputs are there before the first
+    layer, and the outputs stay after the last.
+    """
+    mentions: list[tuple[int, int | Place]] = [(-1, port.place) for port in inputs]
     for step, layer in enumerate(layers):
         mentions += ((step, leaf) for call in layer.calls for leaf in leaves(call.descriptor))
-    mentions += ((max(len(layers) - 1, 0), port.place) for port in outputs)
+    mentions += ((len(layers), port.place) for port in outputs)
     lifetimes: dict[int, tuple[int, int]] = {}
     for step, place in mentions:
         if isinstance(place, Place) and place.buffer is not None:
@@ -98,17 +118,20 @@ def _plan(
         arena.Request(-(-wanted.nbytes // align) * align, *lifetimes.get(index, (0, 0)))
         for index, wanted in enumerate(builder.buffers)
     ]
+    layers, requests = overlap.take_offers(builder.offers, layers, requests, align)
     placed = list(zip(arena.plan(requests, align), requests, builder.buffers, strict=True))
-    arena_bytes = max(offset + request.nbytes for offset, request, _ in placed)
+    arena_bytes = max(offset + request.nbytes + request.extra for offset, request, _ in placed)
     if arena_bytes >= limits.BYTES:
         raise Error(
             f"it needs {arena_bytes:,} bytes of RAM, over the limit of {limits.BYTES >> 20} MiB"
         )
-    buffers = tuple(
-        Buffer(offset, wanted.nbytes, request.first, request.last, wanted.is_scratch)
-        for offset, request, wanted in placed
-    )
-    return buffers, arena_bytes
+    buffers, extras = [], []
+    for offset, request, wanted in placed:
+        first, last = (max(min(step, len(layers) - 1), 0) for step in (request.first, request.last))
+        buffers.append(Buffer(offset, wanted.nbytes, first, last, wanted.is_scratch))
+        if request.extra:
+            extras.append(Buffer(offset + request.nbytes, request.extra, first, first, True))
+    return layers, (*buffers, *extras), arena_bytes
 
 
 def _fingerprint(program: Program) -> str:
@@ -119,7 +142,7 @@ def _fingerprint(program: Program) -> str:
             return str(leaf)
         return f"{leaf.region}{'' if leaf.buffer is None else leaf.buffer}+{leaf.offset}"
 
-    lines = [f"layout {_LAYOUT_VERSION}"]
+    lines = [f"layout {_LAYOUT_VERSION} {program.instruction_set.value}"]
     for side, ports in ("input", program.inputs), ("output", program.outputs):
         for dtype, shape, place, quantization in ports:
             lines.append(f"{side} {dtype} {list(shape)} {show(place)} {show(quantization)}")

@@ -88,7 +88,11 @@ class Layer(NamedTuple):
 
 
 class Buffer(NamedTuple):
-    """A part of the arena. Its lifetime is in indices into `Program.layers`, both included."""
+    """A part of the arena. Its lifetime is in indices into `Program.layers`, both included.
+
+    An input that its layer's output grows over is moved into the output's buffer, and so ends a
+    layer early. An input of the model that goes this way still counts as alive in layer 0.
+    """
 
     offset: int
     nbytes: int
@@ -116,6 +120,7 @@ class Program(NamedTuple):
     arena_bytes: int
     state_bytes: int  # of the variables alone; NAME_state also holds a few pointers
     fingerprint: str  # equal for two programs only if each can run on the other's constants
+    instruction_set: InstructionSet = InstructionSet.PORTABLE  # that the weights are laid out for
 
     @property
     def calls(self) -> tuple[Call, ...]:

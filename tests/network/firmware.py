@@ -11,7 +11,7 @@ import paramgen
 from paramgen.core import arrays
 from paramgen.emit.model import Linked, Model, header_text, source_text
 from paramgen.network.compiler import compile_model
-from paramgen.network.program import Options
+from paramgen.network.program import InstructionSet, Options
 from paramgen.sources.source import Source
 from tests.network import writer
 from tests.support.platforms import CORTEX_M, PLATFORMS, SEMIHOST, STRICT, Platform
@@ -36,8 +36,11 @@ TARGETS = {
 }
 
 
-def compiled(path, byteorder="little"):
-    return compile_model(Source.at(str(path)), Options(byteorder=byteorder))
+INSTRUCTION_SETS = {"m4": InstructionSet.ARM_DSP, "m55": InstructionSet.HELIUM}
+
+
+def compiled(path, byteorder="little", instruction_set=InstructionSet.PORTABLE):
+    return compile_model(Source.at(str(path)), Options(instruction_set, byteorder))
 
 
 class Generated(NamedTuple):
@@ -51,7 +54,9 @@ def generate(path, folder, target="host", name="m", packs=None, emit="object", a
     `alter` may replace each array of constants.
     """
     platform = TARGETS[target].require()
-    program = compiled(path, platform.byteorder)
+    program = compiled(
+        path, platform.byteorder, INSTRUCTION_SETS.get(target, InstructionSet.PORTABLE)
+    )
     folder.mkdir(exist_ok=True)
     # The boards have little flash at address 0, and memory to spare where .qspi is.
     section = ", section: .qspi" if platform.cc.startswith("arm") else ""

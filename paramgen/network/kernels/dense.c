@@ -1,5 +1,5 @@
-/* A dense layer, which also serves a 1x1 convolution: each pixel is a column. */
-#include "matrix.h"
+/* A dense layer, which also serves a convolution whose windows are columns as they stand. */
+#include "column.h"
 
 typedef struct {
     pg_place input, output;
@@ -15,7 +15,7 @@ PG_KERNEL void pg_dense(const pg_dense_layer *layer, pg_memory memory, int form)
     pg_find_weights(&matrix, &layer->matrix, memory);
 
     for (int32_t column = 0; column < layer->columns; column++) {
-        pg_multiply(&matrix, 0, layer->matrix.rows, input, output, form);
+        pg_multiply_column(&matrix, layer->matrix.rows, input, output, form);
         input += layer->matrix.depth * pg_input_bytes(form);
         output += layer->matrix.rows * pg_output_bytes(form);
     }

@@ -1,4 +1,4 @@
-/* Any function from 8 bits to 8 bits, as a table of 256 results. */
+/* Any function from 8 bits to 8 bits, as a table of 256 results. It may work in place. */
 #include "base.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* An LSTM over a sequence, with int16 gates and an int16 cell. */
+#include "column.h"
 #include "curves.h"
-#include "matrix.h"
 
 enum { PG_INPUT_GATE, PG_FORGET_GATE, PG_CELL_GATE, PG_OUTPUT_GATE, PG_GATES };
 
@@ -33,9 +33,9 @@ PG_HELPER void pg_lstm_gates(const pg_lstm_layer *layer, pg_memory memory, const
 
     for (int gate = 0; gate < PG_GATES; gate++, gates += units) {
         pg_find_weights(&matrix, &layer->from_input[gate], memory);
-        pg_multiply(&matrix, 0, units, input, gates, form);
+        pg_multiply_column(&matrix, units, input, gates, form);
         pg_find_weights(&matrix, &layer->from_hidden[gate], memory);
-        pg_multiply(&matrix, 0, units, hidden, recurrent, form);
+        pg_multiply_column(&matrix, units, hidden, recurrent, form);
         for (int32_t i = 0; i < units; i++) {
             const int32_t x = 3 * pg_saturate16(gates[i] + recurrent[i]);
             gates[i] = gate == PG_CELL_GATE ? pg_tanh16(table, x) : pg_logistic16(table, x);

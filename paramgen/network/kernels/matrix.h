@@ -1,5 +1,5 @@
-/* A matrix of weights times a column of activations: the core of convolution, dense and recurrent
- * layers. lowering/matrix.py lays out its constants. */
+/* The constants of convolution, dense and recurrent layers, which lowering/matrix.py lays out, and
+ * a plain product with a column for the types that have no microkernels. */
 #ifndef PG_MATRIX_H
 #define PG_MATRIX_H
 
@@ -11,36 +11,38 @@ enum { PG_PLAIN = 0, PG_INPUT16 = 1, PG_WEIGHTS4 = 2, PG_OUTPUT16 = 4, PG_SUMS64
 typedef struct {
     pg_place weights; /* rows x depth */
     pg_place biases;  /* one for each row, as wide as the sums */
-    pg_place numbers; /* a pg_matrix_numbers, and then the int32 multipliers */
-    pg_place shifts;  /* an int8 for each multiplier */
+    pg_place numbers; /* a pg_matrix_numbers, and then the multipliers, doubled */
+    pg_place shifts;  /* an int8 for each multiplier: one less than its right shift */
     pg_size rows, depth;
-    pg_size factor_step; /* 1 if each row has its own multiplier, and 0 if they share one */
+    pg_size factor_step; /* 1 if each row has its own multiplier, and 0 if four copies serve all */
 } pg_matrix;
 
 typedef struct {
     int32_t input_zero, weight_zero;
+    int32_t is_quick; /* whether all the factors are under a half */
     pg_range output;
 } pg_matrix_numbers;
 
 /* A matrix whose constants have been found in memory. */
 typedef struct {
-    const int8_t *weights, *shifts;
+    const int8_t *weights, *halvings;
     const void *biases;
-    const int32_t *multipliers;
+    const int32_t *doubled;
     const pg_range *output;
-    int32_t input_zero, weight_zero, depth, factor_step;
+    int32_t input_zero, weight_zero, depth, factor_step, is_quick;
 } pg_weights;
 
 PG_HELPER void pg_find_weights(pg_weights *found, const pg_matrix *matrix, pg_memory memory)
 {
     const pg_matrix_numbers *numbers = (const pg_matrix_numbers *)pg_read(memory, matrix->numbers);
     found->weights = (const int8_t *)pg_read(memory, matrix->weights);
-    found->shifts = (const int8_t *)pg_read(memory, matrix->shifts);
+    found->halvings = (const int8_t *)pg_read(memory, matrix->shifts);
     found->biases = pg_read(memory, matrix->biases);
-    found->multipliers = (const int32_t *)(const void *)(numbers + 1);
+    found->doubled = (const int32_t *)(const void *)(numbers + 1);
     found->output = &numbers->output;
     found->input_zero = (int8_t)numbers->input_zero;
     found->weight_zero = (int8_t)numbers->weight_zero;
+    found->is_quick = numbers->is_quick;
     found->depth = matrix->depth;
     found->factor_step = matrix->factor_step;
 }
@@ -56,20 +58,30 @@ PG_INLINE int32_t pg_weight(const int8_t *weights, int32_t index, int form)
     return (int8_t)((uint8_t)weights[index >> 1] << (index & 1 ? 0 : 4)) >> 4;
 }
 
+PG_INLINE pg_factor pg_row_factor(const pg_weights *matrix, int32_t row)
+{
+    const int32_t at = row * matrix->factor_step;
+    const pg_factor factor = {(int32_t)((uint32_t)matrix->doubled[at] >> 1), ~matrix->halvings[at]};
+    return factor;
+}
+
+/* The output element for a sum that includes the row's bias. */
+PG_HELPER int32_t pg_finish_sum(const pg_weights *matrix, int32_t row, int32_t sum)
+{
+    const pg_factor factor = pg_row_factor(matrix, row);
+    return pg_to_range(pg_scale_by(sum, &factor), matrix->output);
+}
+
 /* Adds a row's bias to its sum, and gives the output element. Without PG_SUMS64, only the sum's
  * low 32 bits count. */
 PG_INLINE int32_t pg_finish_row(const pg_weights *matrix, int32_t row, uint64_t sum, int form)
 {
-    const int32_t multiplier = matrix->multipliers[row * matrix->factor_step];
-    const int32_t shift = matrix->shifts[row * matrix->factor_step];
-    int32_t scaled;
     if (form & PG_SUMS64) {
-        scaled = pg_scale_wide(sum + ((const uint64_t *)matrix->biases)[row], multiplier, shift);
-    } else {
-        const int32_t bias = ((const int32_t *)matrix->biases)[row];
-        scaled = pg_scale(pg_plus((int32_t)sum, bias), multiplier, shift);
+        const pg_factor factor = pg_row_factor(matrix, row);
+        sum += ((const uint64_t *)matrix->biases)[row];
+        return pg_to_range(pg_scale_wide(sum, factor.multiplier, factor.shift), matrix->output);
     }
-    return pg_to_range(scaled, matrix->output);
+    return pg_finish_sum(matrix, row, pg_plus((int32_t)sum, ((const int32_t *)matrix->biases)[row]));
 }
 
 /* One row times the column, with both zero points taken off. */

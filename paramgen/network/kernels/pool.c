@@ -15,6 +15,8 @@ PG_KERNEL void pg_pool(const pg_pool_layer *layer, pg_memory memory, pg_operatio
     const pg_range *range = (const pg_range *)pg_read(memory, layer->range);
     const void *input = pg_read(memory, layer->input);
     void *output = pg_write(memory, layer->output);
+    const int32_t channels = window->channels, step = window->x.dilation * channels;
+    const int32_t row_step = pg_pixel(window, 0, pg_min(window->y.dilation, window->y.input), 0);
     int32_t written = 0;
 
     for (int32_t batch = 0; batch < window->batches; batch++)
@@ -22,15 +24,19 @@ PG_KERNEL void pg_pool(const pg_pool_layer *layer, pg_memory memory, pg_operatio
     for (int32_t out_x = 0; out_x < window->x.output; out_x++) {
         const pg_taps down = pg_taps_inside(&window->y, out_y);
         const pg_taps across = pg_taps_inside(&window->x, out_x);
-        const int32_t count = pg_max((down.end - down.first) * (across.end - across.first), 1);
-        for (int32_t channel = 0; channel < window->channels; channel++) {
+        const int32_t width = across.end - across.first, left = pg_tap(&window->x, out_x, across.first);
+        const int32_t top = pg_tap(&window->y, out_y, down.first);
+        const int32_t height = width ? down.end - down.first : 0, count = pg_max(height * width, 1);
+        const int32_t corner = height ? pg_pixel(window, batch, top, left) : 0;
+        for (int32_t channel = 0; channel < channels; channel++) {
             int32_t result = operation == PG_MAXIMUM ? INT32_MIN : 0;
-            for (int32_t tap_y = down.first; tap_y < down.end; tap_y++)
-            for (int32_t tap_x = across.first; tap_x < across.end; tap_x++) {
-                const int32_t y = pg_tap(&window->y, out_y, tap_y);
-                const int32_t x = pg_tap(&window->x, out_x, tap_x);
-                const int32_t value = pg_load(input, pg_pixel(window, batch, y, x) + channel, type);
-                result = operation == PG_MAXIMUM ? pg_max(result, value) : pg_plus(result, value);
+            for (int32_t row = 0; row < height; row++) {
+                int32_t at = corner + row * row_step + channel;
+                const int32_t end = at + width * step;
+                do {
+                    const int32_t value = pg_load(input, at, type);
+                    result = operation == PG_MAXIMUM ? pg_max(result, value) : pg_plus(result, value);
+                } while ((at += step) != end);
             }
             if (operation != PG_MAXIMUM) {
                 result = pg_plus(result, result > 0 ? count / 2 : -(count / 2)) / count;

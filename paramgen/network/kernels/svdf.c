@@ -1,5 +1,5 @@
 /* An SVDF: each filter takes one feature from the input, and weighs that feature's history. */
-#include "matrix.h"
+#include "column.h"
 
 typedef struct {
     pg_place input, output;
@@ -34,15 +34,19 @@ PG_KERNEL void pg_svdf(const pg_svdf_layer *layer, pg_memory memory, int form)
     pg_find_weights(&features, &layer->features, memory);
 
     for (int32_t batch = 0; batch < layer->batches; batch++, input += layer->features.depth) {
-        pg_multiply(&features, 0, filters, input, newest, form);
+        pg_multiply_column(&features, filters, input, newest, form);
         for (int32_t unit = 0, filter = 0; filter < filters; unit++) {
             int32_t sum = biases[unit];
-            for (int32_t part = 0; part < layer->rank; part++, filter++)
-            for (int32_t age = 0; age < length; age++, at++) {
-                const int32_t weight = pg_load(weights, filter * length + age, type);
-                if (age + 1 < length) pg_store(history, at, type, pg_load(history, at + 1, type));
-                else pg_store(history, at, type, pg_load(newest, filter, type) + zero);
-                sum = pg_plus(sum, pg_times(weight, pg_load(history, at, type) - zero));
+            for (int32_t part = 0; part < layer->rank; part++, filter++, at += length) {
+                const int32_t last = length - 1, row = filter * length;
+                for (int32_t age = 0; age < last; age++) {
+                    const int32_t feature = pg_load(history, at + age + 1, type);
+                    pg_store(history, at + age, type, feature);
+                    sum = pg_plus(sum, pg_times(pg_load(weights, row + age, type), feature - zero));
+                }
+                pg_store(history, at + last, type, pg_load(newest, filter, type) + zero);
+                sum = pg_plus(sum, pg_times(pg_load(weights, row + last, type),
+                                            pg_load(history, at + last, type) - zero));
             }
             *output++ = (int8_t)pg_to_range(pg_scale_by(sum, &numbers->factor), &numbers->output);
         }

@@ -33,6 +33,7 @@ def _look_up(builder: Builder, operator: Operator, results: Array) -> None:
     result = operator.output
     table = builder.store("table", np.clip(results, *result.dtype.range), result.type)
     _each(builder, operator, "lookup", table=table)
+    builder.may_overlap(operator.input(), result)
 
 
 def _slopes(

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from paramgen.core.errors import Error
 from paramgen.network.graph import Operator
 from paramgen.network.lowering.builder import Builder
-from paramgen.network.lowering.operands import element_type, factor, output_range, walk
+from paramgen.network.lowering.operands import (
+    element_type,
+    factor,
+    output_range,
+    quick_factors,
+    walk,
+)
 from paramgen.network.moves import View
 
 # The bits by which each operand is raised before it is rescaled, as in kernels/binary.c.
@@ -48,7 +57,40 @@ def add(builder: Builder, operator: Operator) -> None:
     first, second, result = _scales(operator)
     common = 2 * max(first, second)
     last = common / (result * 2 ** _SUM_HEADROOM[operator.output.type])
-    _combine(builder, operator, first / common, second / common, last)
+    sizes = {value.size for value in (operator.input(0), operator.input(1), operator.output)}
+    if operator.kind == "ADD" and operator.output.type == "int8" and len(sizes) == 1:
+        _add_int8(builder, operator, min(first, second) / common, last)
+    else:
+        _combine(builder, operator, first / common, second / common, last)
+
+
+def _add_int8(builder: Builder, operator: Operator, fine_ratio: float, last: float) -> None:
+    left, right, result = operator.input(0), operator.input(1), operator.output
+    second_is_coarser = right.scale > left.scale
+    coarse, fine = (right, left) if second_is_coarser else (left, right)
+    step = 1 << _SUM_HEADROOM["int8"]
+    if factor(fine_ratio)[1] == 0 and fine_ratio > 0.25:  # A half is not quick, but a quarter is.
+        step, fine_ratio = 2 * step, 0.25
+    multipliers, shifts = np.array([factor(fine_ratio), factor(last)]).T
+    doubled, halvings = quick_factors(multipliers, shifts)
+    if halvings[1] < 0:
+        raise Error(f"its scales have a ratio of {last * step:g}; quantise the model again")
+    builder.call(
+        "add_int8",
+        first=builder.read(left),
+        second=builder.read(right),
+        output=builder.write(result),
+        numbers=builder.numbers(
+            int(second_is_coarser),
+            -coarse.zero_point << 19,
+            (step, -fine.zero_point * step),
+            np.column_stack([doubled, halvings]).reshape(-1).tolist(),
+            output_range(result, operator.settings.activation),
+        ),
+        count=result.size,
+    )
+    builder.may_overlap(left, result)
+    builder.may_overlap(right, result)
 
 
 def squared_difference(builder: Builder, operator: Operator) -> None:

@@ -17,6 +17,7 @@ from paramgen.core.errors import Error
 from paramgen.core.tensor import Tensor
 from paramgen.network import limits
 from paramgen.network.graph import DAMAGED, Operator, Value
+from paramgen.network.overlap import Offer
 from paramgen.network.program import (
     ALIGN,
     ARENA,
@@ -51,6 +52,8 @@ class Builder:
         self.state_bytes = 0
         self.reset: list[Call] = []
         self.multiply_adds = 0  # of the current layer
+        self.offers: dict[int, list[Offer]] = {}  # by the index of the layer
+        self._layer_count = 0
         self._places: dict[Value, Place] = {}
         self._variables: dict[Value, tuple[Place, str, int]] = {}  # with their type and size
         self._shared: dict[Hashable, Place] = {}
@@ -93,6 +96,13 @@ class Builder:
     def scratch(self, nbytes: int) -> Place:
         """A buffer that only the current layer uses."""
         return self._buffer(Wanted(nbytes, is_scratch=True))
+
+    def may_overlap(self, source: Value, result: Value, lead: int = 0) -> None:
+        """Says that the current layer is still right if its input lies in its output's buffer,
+        `lead` bytes or more from the start. The result must have a buffer of its own by now."""
+        if source in self._places:
+            offer = Offer(self._places[source], source.nbytes, self._places[result], lead)
+            self.offers.setdefault(self._layer_count, []).append(offer)
 
     def _buffer(self, wanted: Wanted) -> Place:
         self.buffers.append(wanted)
@@ -187,6 +197,7 @@ class Builder:
             operator.number, operator.kind, inputs, outputs, self.multiply_adds, spans, calls
         )
         self.multiply_adds, self._spans, self._calls = 0, [], []
+        self._layer_count += 1
         return layer
 
     def check_limits(self) -> None:

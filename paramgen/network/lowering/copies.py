@@ -11,7 +11,7 @@ from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import walk
 from paramgen.network.moves import Moved, View
-from paramgen.network.program import ARENA, Place
+from paramgen.network.program import ALIGN, ARENA, Place
 from paramgen.network.shapes import expect
 
 
@@ -39,15 +39,18 @@ def _copy_whole(builder: Builder, like: Value, source: Place, target: Place) -> 
 
 
 def move(builder: Builder, output: Value, moved: Moved) -> None:
-    if len(moved.copies) == 1:
-        source, taken, put = moved.copies[0]
-        keeps_order = taken.is_contiguous and put.is_contiguous
-        is_in_arena = not (source.constant or source.is_state)
-        if keeps_order and is_in_arena and taken.size == source.size == output.size:
-            builder.alias(output, builder.read(source))
+    pieces = [piece for piece in moved.copies if piece.put.size]
+    if pieces and pieces[-1].put.size == output.size:  # It overwrites all the others.
+        source, taken, put = pieces[-1]
+        pieces, offset = pieces[-1:], output.dtype.nbytes(taken.offset)
+        is_run = taken.is_contiguous and put.is_contiguous and offset % ALIGN == 0
+        # A small view of a large tensor would keep all of that alive.
+        is_large = 2 * taken.size >= source.size
+        if is_run and is_large and not (source.constant or source.is_state):
+            place = builder.read(source)
+            builder.alias(output, replace(place, offset=place.offset + offset))
             return
     target = builder.write(output)
-    pieces = [piece for piece in moved.copies if piece.put.size]
     places = {source: builder.read(source) for source in dict.fromkeys(p.source for p in pieces)}
     for source, taken, put in pieces:
         copy(builder, output, places[source], taken, target, put)

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import isfinite
 
+import numpy as np
+
+from paramgen.core.arrays import Array
 from paramgen.core.errors import Error
 from paramgen.core.tensor import Shape
 from paramgen.network.graph import Value
@@ -33,6 +36,14 @@ def factor(real: float) -> tuple[int, int]:
     if not (isfinite(real) and 0 <= real < 2**LARGEST_SHIFT):
         raise Error(f"its scales have a ratio of {real:g}; quantise the model again")
     return fixed(real)
+
+
+def quick_factors(multipliers: Array, shifts: Array) -> tuple[Array, Array]:
+    """The doubled multipliers and the halvings of `kernels/quick.h`. That form has no zero, for
+    which it takes 2^-32."""
+    is_zero = multipliers == 0
+    doubled = np.where(is_zero, 1 << 30, multipliers).astype(np.uint32) << np.uint32(1)
+    return doubled.view(np.int32), ~np.where(is_zero, -31, shifts)
 
 
 def output_range(result: Value, activation: str = "NONE") -> tuple[int, int, int]:
