@@ -8,15 +8,21 @@ from __future__ import annotations
 
 import shlex
 import subprocess
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
+from timeit import repeat
 from typing import NamedTuple
 
-from bench.harness import Row
+import numpy as np
+
+from bench.harness import Row, at_most
 from paramgen.core import arrays
 from paramgen.emit.model import Linked, Model, header_text, source_text
-from paramgen.network.compiler import compile_model
+from paramgen.network.compiler import compile_graph, compile_model
+from paramgen.network.graph import Graph, Operator, Quantization, Settings, Value, constant
 from paramgen.network.program import InstructionSet, Options, Program
 from paramgen.sources.source import Source
 
@@ -135,7 +141,8 @@ int main(void)
 #ifndef __riscv
     start >>= 8;
 #endif
-    printf("%lu %lu\\n", (unsigned long)start, (unsigned long)(4 * words + sizeof arena + sizeof state));
+    words = 4 * words + sizeof arena + sizeof state;
+    printf("%lu %lu\\n", (unsigned long)start, (unsigned long)words);
     return 0;
 }
 """
@@ -184,7 +191,7 @@ def measure(program: Program, core: str, work: Path, level: str = "-O2", cc: str
     options = "-icount shift=0 -nographic -nic none -semihosting -kernel image.elf"
     printed = _tool(f"{emulator} {options}", work).splitlines()
     ticks, ram = map(int, next(line for line in printed if line[:1].isdigit()).split())
-    libraries = "-lgcc" if core == "rv32" else "-lc -lgcc"
+    libraries = f"{link} -lc -lgcc" if core == "rv32" else "-lc -lgcc"
     roots = "-Wl,--gc-sections,-e,m_run,-u,m_init,-u,m_input0,-u,m_output0"
     _tool(f"{gcc} -nostdlib {roots} m.o data.o {libraries} -o alone.elf", work)
     text, initialised = map(int, _tool(f"{tools}size alone.elf", work).split()[6:8])
@@ -211,7 +218,38 @@ def ratios(work: Path) -> Iterator[tuple[str, float, dict[str, float]]]:
             yield "Flash beyond the weights and biases, Cortex-M4", 8, beyond
 
 
+def planning() -> Iterator[Row]:
+    """The time to compile a model to a program, without that of the imports."""
+
+    def seconds(graph: Graph) -> float:
+        return min(
+            repeat(lambda: compile_graph(graph, Options()), timer=time.process_time, number=1)
+        )
+
+    small, large = (seconds(_residual(layers)) for layers in (200, 2000))
+    yield at_most("Compiling 2,000 layers, over 200", large / small, 12, "times")
+    if (path := SHARED / PEERS["vww"].file).exists():
+        took = min(repeat(lambda: compiled(path, "m4"), timer=time.process_time, number=1))
+        yield at_most("Compiling vww, of 333 KB", 1000 * took, 50, "ms")
+
+
+def _residual(layers: int) -> Graph:
+    """Pairs of a convolution and a sum with its input."""
+    scale = Quantization(np.array([0.1]), np.array([0]))
+    first = image = Value("int8", (1, 8, 8, 8), scale)
+    operators = []
+    for number in range(0, layers, 2):
+        filters = constant(np.ones((8, 3, 3, 8)), "int8", scale)
+        branch, total = replace(image), replace(image)
+        settings = Settings(same_padding=True)
+        operators.append(Operator(number, "CONV_2D", (image, filters), (branch,), settings))
+        operators.append(Operator(number + 1, "ADD", (image, branch), (total,)))
+        image = total
+    return Graph((first,), (image,), tuple(operators))
+
+
 def run(work: Path) -> Iterator[Row]:
+    yield from planning()
     if not all((SHARED / peer.file).exists() for peer in PEERS.values()):
         yield Row("The MLPerf Tiny models", "not beside this checkout")
         return

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
+from zlib import crc32
 
 from paramgen.network.graph import Graph, Operator, Value
 
@@ -76,10 +77,9 @@ def _walk(graph: Graph, needs: Sequence[Sequence[int]], step: int) -> list[int]:
     marks: list[int] = []
     for index, operator in enumerate(operators):
         operands = (v for v in operator.inputs if v and v.type != "resource")
-        wiring = tuple((positions.get(value, -1), value.shape) for value in operands)
+        wiring = tuple((positions.get(value, -1), *map(int, value.shape)) for value in operands)
         earlier = tuple(marks[at] for at in needs[index])
-        # Python hashes integers and tuples of them alike in every process.
-        marks.append(hash((ranks.get(index, -1), *operator.kind.encode(), wiring, earlier)))
+        marks.append(crc32(repr((ranks.get(index), operator.kind, wiring, earlier)).encode()))
     visit(sorted(range(len(operators)), key=marks.__getitem__))
     return [ranks[index] for index in range(len(operators))]
 

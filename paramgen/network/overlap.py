@@ -43,13 +43,18 @@ def take_offers(
                 least[step] = nbytes + extra - requests[source].nbytes
                 usable[step] = offer._replace(lead=lead), source, result, extra
 
-    peak, layers, requests = max(least.values(), default=0), list(layers), list(requests)
+    peak, layers, requests = _peak(least), list(layers), list(requests)
     for step, (offer, source, result, extra) in usable.items():
         if live[step] > peak:
             requests[source] = requests[source]._replace(last=step - 1)
             requests[result] = requests[result]._replace(extra=extra)
             layers[step] = _overlapped(layers[step], offer)
     return layers, requests
+
+
+def _peak(least: Mapping[int, int]) -> int:
+    """What the arena comes to with every offer taken. A layer within that needs no move."""
+    return max(least.values(), default=0)
 
 
 def _is_last_use(
@@ -59,7 +64,7 @@ def _is_last_use(
     assert offer.source.buffer is not None
     places = (leaf for call in layers[step].calls for leaf in leaves(call.descriptor))
     uses = [p for p in places if isinstance(p, Place) and p.buffer == offer.source.buffer]
-    return requests[offer.source.buffer].last == step and len(uses) == 1
+    return requests[offer.source.buffer].last == step and uses == [offer.source]
 
 
 def _overlapped(layer: Layer, offer: Offer) -> Layer:
@@ -73,7 +78,12 @@ def _overlapped(layer: Layer, offer: Offer) -> Layer:
         return {name: rewired(member) for name, member in field.items()}
 
     bursts, rest = divmod(offer.nbytes, 32)
-    move = {"input": offer.source, "output": moved, "bursts": bursts, "rest": rest}
+    move: dict[str, Field] = {
+        "input": offer.source,
+        "output": moved,
+        "bursts": bursts,
+        "rest": rest,
+    }
     calls = (
         call._replace(descriptor={name: rewired(f) for name, f in call.descriptor.items()})
         for call in layer.calls

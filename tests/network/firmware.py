@@ -36,6 +36,15 @@ TARGETS = {
 }
 
 
+CLANG = {
+    target: f"clang --target={flags} -ffreestanding"
+    for target, flags in {
+        "m0": "thumbv6m-none-eabi -mcpu=cortex-m0 -fshort-enums",
+        "m4": "thumbv7em-none-eabihf -mcpu=cortex-m4 -fshort-enums",
+        "m55": "thumbv8.1m.main-none-eabihf -mcpu=cortex-m55 -fshort-enums",
+        "rv32": "riscv32 -march=rv32imac -mabi=ilp32 -mno-relax",
+    }.items()
+}
 INSTRUCTION_SETS = {"m4": InstructionSet.ARM_DSP, "m55": InstructionSet.HELIUM}
 
 
@@ -48,15 +57,23 @@ class Generated(NamedTuple):
     manifest: object
 
 
-def generate(path, folder, target="host", name="m", packs=None, emit="object", alter=None):
+def generate(
+    path,
+    folder,
+    target="host",
+    name="m",
+    packs=None,
+    emit="object",
+    alter=None,
+    instruction_set=None,
+):
     """Writes NAME.h, NAME.c, the data and the runtime into `folder`.
 
     `alter` may replace each array of constants.
     """
     platform = TARGETS[target].require()
-    program = compiled(
-        path, platform.byteorder, INSTRUCTION_SETS.get(target, InstructionSet.PORTABLE)
-    )
+    instruction_set = instruction_set or INSTRUCTION_SETS.get(target, InstructionSet.PORTABLE)
+    program = compiled(path, platform.byteorder, instruction_set)
     folder.mkdir(exist_ok=True)
     # The boards have little flash at address 0, and memory to spare where .qspi is.
     section = ", section: .qspi" if platform.cc.startswith("arm") else ""
@@ -88,12 +105,12 @@ def generate(path, folder, target="host", name="m", packs=None, emit="object", a
     return Generated(program, manifest)
 
 
-def link_and_run(folder, main, target="host", sources="m.c m_data.o"):
-    """Compiles the model's C strictly, and gives what the program prints."""
+def link_and_run(folder, main, target="host", sources="m.c m_data.o", cc=""):
+    """Compiles the model's C strictly, with any `cc` given, and gives what the program prints."""
     platform = TARGETS[target]
     (folder / "main.c").write_text(main)
     own = [name for name in sources.split() if name.endswith(".c")]
-    run(f"{platform.cc} {STRICT} -c {shlex.join(own)}", folder)
+    run(f"{cc or platform.cc} {STRICT} -c {shlex.join(own)}", folder)
     objects = sources.replace(".c", ".o")
     run(f"{platform.cc} -O0 -Wall -Werror main.c {objects} {platform.link} -o image.exe", folder)
     # QEMU drops output when a pipe is full, so it goes to a file.
@@ -144,7 +161,7 @@ int main(void)
 """
 
 
-def run_model(path, folder, inputs, target="host", **options):
+def run_model(path, folder, inputs, target="host", cc="", **options):
     """The outputs of each of several successive runs."""
     program = generate(path, folder, target, **options).program
     platform = TARGETS[target]
@@ -163,7 +180,7 @@ def run_model(path, folder, inputs, target="host", **options):
         "shows": each("show", "output", len(program.outputs)),
     }
     data = "m_data.c" if options.get("emit") == "c" else "m_data.o"
-    printed = bytes.fromhex(link_and_run(folder, main, target, f"m.c {data}"))
+    printed = bytes.fromhex(link_and_run(folder, main, target, f"m.c {data}", cc))
     results, at = [[] for _ in inputs], 0
     for outputs in results:
         for port in program.outputs:
@@ -175,10 +192,11 @@ def run_model(path, folder, inputs, target="host", **options):
     return results
 
 
-def check_exact(path, folder, target="host", runs=3):
+def check_exact(path, folder, target="host", runs=3, **options):
     """Every output of every run must have the reference's bits. Gives the outputs."""
     inputs = writer.samples(path, runs)
-    expected, found = writer.reference(path, inputs), run_model(path, folder, inputs, target)
+    expected = writer.reference(path, inputs)
+    found = run_model(path, folder, inputs, target, **options)
     model = writer.load(path)
     main, kinds = (
         model.subgraphs[0],

@@ -46,4 +46,7 @@ def test_a_whole_model_is_exact_in_its_smallest_arena(name, target, tmp_path):
 def test_the_arena_is_the_peak_of_what_is_alive(name):
     program = compiled(find(name))
     live = [arena.Request(-(-b.nbytes // 4) * 4, b.first, b.last) for b in program.buffers]
-    assert program.arena_bytes == arena.peak(live)
+    # An input that the first layer's output grows over is counted along with that output.
+    overlaps_input = [call.kernel for call in program.layers[0].calls[:1]] == ["relocate"]
+    assert program.arena_bytes <= arena.peak(live)
+    assert program.arena_bytes == arena.peak(live) or overlaps_input

@@ -15,11 +15,11 @@ typedef struct {
     int32_t fine_doubled, fine_halvings;
     int32_t sum_doubled, sum_halvings;
     pg_range output;
-} pg_add_int8_numbers;
+} pg_add_numbers;
 
 PG_KERNEL void pg_add_int8(const pg_add_int8_layer *layer, pg_memory memory)
 {
-    const pg_add_int8_numbers *stored = (const pg_add_int8_numbers *)pg_read(memory, layer->numbers);
+    const pg_add_numbers *stored = (const pg_add_numbers *)pg_read(memory, layer->numbers);
     const pg_place places[2] = {layer->first, layer->second};
     const int8_t *coarse = (const int8_t *)pg_read(memory, places[stored->second_is_coarser != 0]);
     const int8_t *fine = (const int8_t *)pg_read(memory, places[stored->second_is_coarser == 0]);
@@ -39,14 +39,15 @@ PG_KERNEL void pg_add_int8(const pg_add_int8_layer *layer, pg_memory memory)
         pg_lanes x = vaddq_n_s32(vmulq_n_s32(vldrbq_s32(fine), step), offset);
         x = pg_scale_lanes(x, fine_multipliers, vdupq_n_s32(~fine_halvings));
         x = vaddq_n_s32(vmlaq_n_s32(x, vldrbq_s32(coarse), 1 << 19), twice_offset >> 1);
-        pg_store_lanes(output, pg_scale_lanes(x, sum_multipliers, vdupq_n_s32(~sum_halvings)), limits);
+        x = pg_scale_lanes(x, sum_multipliers, vdupq_n_s32(~sum_halvings));
+        pg_store_lanes(output, x, limits);
     }
 #endif
     while (output != end) {
         const int32_t raised = pg_plus(pg_times(*fine++, step), offset);
-        const int32_t halves = pg_plus(pg_halves(raised, fine_doubled, fine_halvings), twice_offset);
-        const int32_t sum = pg_plus(halves >> 1, *coarse++ * (1 << 19));
-        *output++ = pg_quick_int8(sum, sum_doubled, sum_halvings, limits);
+        const int32_t halves = pg_halves(raised, fine_doubled, fine_halvings, 1);
+        const int32_t sum = pg_plus(pg_plus(halves, twice_offset) >> 1, *coarse++ * (1 << 19));
+        *output++ = pg_quick_int8(sum, sum_doubled, sum_halvings, limits, 1);
     }
     pg_narrow(start, layer->count, &stored->output);
 }

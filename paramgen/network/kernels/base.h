@@ -6,8 +6,8 @@
  * and zero points are narrowed before they are multiplied. Any further arguments choose a variant.
  * They are literals, so the compiler drops the variants that a model does not use.
  *
- * An output overlaps an input only where a kernel says that it may. Signed integers are taken to be
- * two's complement, with a right shift that keeps the sign. */
+ * An output overlaps an input only where a kernel says that it may, or goes element by element.
+ * Signed integers are taken to be two's complement, with a right shift that keeps the sign. */
 #ifndef PG_BASE_H
 #define PG_BASE_H
 

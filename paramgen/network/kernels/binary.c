@@ -1,4 +1,5 @@
-/* Combines two tensors element by element. A step of 0 broadcasts an operand. */
+/* Combines two tensors element by element. A step of 0 broadcasts an operand. The output may be in
+ * the place of one that is not broadcast. */
 #include "fixed_point.h"
 #include "walk.h"
 
@@ -42,8 +43,9 @@ PG_INLINE int32_t pg_combine(int32_t a, int32_t b, const pg_binary_numbers *numb
 PG_KERNEL void pg_binary(const pg_binary_layer *layer, pg_memory memory, pg_operation operation,
                          pg_type type, pg_type second_type)
 {
-    const pg_binary_numbers *numbers = (const pg_binary_numbers *)pg_read(memory, layer->numbers);
-    const pg_axis *row = layer->elements.axes;
+    /* No store can change a copy, so these two can stay in registers. */
+    const pg_binary_numbers numbers = *(const pg_binary_numbers *)pg_read(memory, layer->numbers);
+    const pg_axis row = *layer->elements.axes;
     const void *first = pg_read(memory, layer->first), *second = pg_read(memory, layer->second);
     void *output = pg_write(memory, layer->output);
     int32_t written = 0;
@@ -51,10 +53,10 @@ PG_KERNEL void pg_binary(const pg_binary_layer *layer, pg_memory memory, pg_oper
 
     pg_first_row(&layer->elements, &at);
     do {
-        for (int32_t i = 0; i < row->count; i++) {
-            const int32_t a = pg_load(first, at.first + i * row->first, type);
-            const int32_t b = pg_load(second, at.second + i * row->second, second_type);
-            pg_store(output, written++, type, pg_combine(a, b, numbers, operation, type));
+        for (int32_t i = 0; i < row.count; i++) {
+            const int32_t a = pg_load(first, at.first + i * row.first, type);
+            const int32_t b = pg_load(second, at.second + i * row.second, second_type);
+            pg_store(output, written++, type, pg_combine(a, b, &numbers, operation, type));
         }
     } while (pg_next_row(&layer->elements, &at));
 }

@@ -25,11 +25,13 @@ PG_HELPER void pg_multiply_blocks(const pg_weights *matrix, int32_t rows, const 
             }
             for (int32_t i = 0; (left | offset) && i < size; i++, weights += left) {
                 const int32_t rest = pg_sum_row(weights, column + depth - left, left);
-                block[i] = pg_plus(size == PG_BLOCK_ROWS ? block[i] : biases[i], pg_minus(rest, offset));
+                const int32_t start = size == PG_BLOCK_ROWS ? block[i] : biases[i];
+                block[i] = pg_plus(start, pg_minus(rest, offset));
             }
             biases += size;
         }
-        pg_finish_column(matrix, first, count, sums, output, type);
+        pg_finish_column(matrix, first, count, sums,
+                         (int8_t *)output + first * (type == PG_INT8 ? 1 : 2), type);
     }
 }
 

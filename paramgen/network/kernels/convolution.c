@@ -24,16 +24,21 @@ PG_KERNEL void pg_convolution(const pg_convolution_layer *layer, pg_memory memor
     for (int32_t batch = 0; batch < window->batches; batch++)
     for (int32_t out_y = 0; out_y < window->y.output; out_y++)
     for (int32_t out_x = 0; out_x < window->x.output; out_x++) {
+        /* A row of taps that lie side by side in the input is appended at once. */
+        const int is_run = layer->groups == 1 && window->x.dilation == 1
+                           && pg_tap(&window->x, out_x, 0) >= 0
+                           && pg_tap(&window->x, out_x, window->x.taps) <= window->x.input;
+        const int32_t taps = is_run ? window->x.taps : 1;
         for (int32_t group = 0; group < layer->groups; group++) {
             const int32_t first_channel = group * channels;
             int8_t *end = patch;
             for (int32_t tap_y = 0; tap_y < window->y.taps; tap_y++)
-            for (int32_t tap_x = 0; tap_x < window->x.taps; tap_x++) {
+            for (int32_t tap_x = 0; tap_x < window->x.taps; tap_x += taps) {
                 const int32_t y = pg_tap(&window->y, out_y, tap_y);
                 const int32_t x = pg_tap(&window->x, out_x, tap_x);
                 const int is_inside = pg_is_inside(&window->y, y) && pg_is_inside(&window->x, x);
                 const int32_t at = is_inside ? pg_pixel(window, batch, y, x) + first_channel : -1;
-                end = pg_append(end, input, at, channels, &matrix, form);
+                end = pg_append(end, input, at, taps * channels, &matrix, form);
             }
             pg_multiply(&matrix, group * rows, (group + 1) * rows, patch, output, form);
         }

@@ -62,7 +62,7 @@ PG_LOOP void pg_load_any(const pg_convolution_int8_layer *layer, pg_corner *next
     pg_corner corners[PG_COLUMNS];
 
     for (int c = 0; c < PG_COLUMNS; c++) {
-        corners[c] = *next;
+        corners[c].image = next->image, corners[c].y = next->y, corners[c].x = next->x;
         if (c + 1 < left) pg_advance(layer, next, 1);
     }
     for (int32_t tap = 0; tap < window->y.taps; tap++) {
@@ -98,37 +98,46 @@ PG_INLINE int pg_load_inner(const pg_convolution_int8_layer *layer, pg_corner *n
 }
 
 /* pg_finish_column for four columns, which share each row's factor. Returns the rows done. */
-PG_LOOP int32_t pg_finish_tile(const pg_weights *matrix, int32_t first, int32_t count,
-                               const int32_t *sums, int8_t *output, int32_t step)
+PG_INLINE int32_t pg_finish_rows(const pg_weights *matrix, int32_t first, int32_t count,
+                                 const int32_t *sums, int8_t *output, int32_t step, int is_signed)
 {
     const pg_limits limits = pg_limits_of(matrix->output);
     const int32_t *doubled = matrix->doubled + first;
+    const int32_t done = PG_HELIUM ? count & ~3 : count, *end = sums + done;
     const int8_t *halvings = matrix->halvings + first;
-    output += first;
+    int32_t far = 3 * step;
+    PG_PIN(far);
+    for (output += first; sums != end;) {
 #if PG_HELIUM
-    count &= ~3;
-    for (int32_t row = 0; row < count; row += 4) {
-        const pg_lanes multipliers = pg_plain_multipliers(doubled + row);
-        const pg_lanes shifts = pg_plain_shifts(halvings + row);
+        const pg_lanes multipliers = pg_plain_multipliers(doubled);
+        const pg_lanes shifts = pg_plain_shifts(halvings);
         PG_UNROLLED for (int c = 0; c < PG_COLUMNS; c++) {
-            const pg_lanes lanes = pg_load_lanes(sums + c * PG_TILE_ROWS + row);
-            pg_store_lanes(output + c * step + row, pg_scale_lanes(lanes, multipliers, shifts), limits);
+            const pg_lanes lanes = pg_load_lanes(sums + c * PG_TILE_ROWS);
+            pg_store_lanes(output + c * step, pg_scale_lanes(lanes, multipliers, shifts), limits);
         }
-    }
+        (void)is_signed;
+        doubled += 4, halvings += 4, sums += 4, output += 4;
 #else
-    {
-        const int32_t *end = sums + count;
-        do {
-            const int32_t multiplier = *doubled++, shift = (uint8_t)*halvings++;
-            PG_UNROLLED for (int c = 0; c < PG_COLUMNS; c++) {
-                output[c * step] = pg_quick_int8(sums[c * PG_TILE_ROWS], multiplier, shift, limits);
-            }
-            output++;
-            PG_PIN(output);
-        } while (++sums != end);
-    }
+        const int32_t factor = *doubled++, shift = (uint8_t)*halvings++;
+        output[far] = pg_quick_int8(sums[3 * PG_TILE_ROWS], factor, shift, limits, is_signed);
+        PG_PIN(output);
+        output[2 * step] = pg_quick_int8(sums[2 * PG_TILE_ROWS], factor, shift, limits, is_signed);
+        PG_PIN(output);
+        output[step] = pg_quick_int8(sums[PG_TILE_ROWS], factor, shift, limits, is_signed);
+        *output++ = pg_quick_int8(*sums++, factor, shift, limits, is_signed);
 #endif
-    return count;
+        PG_PIN(output);
+    }
+    return done;
+}
+
+PG_LOOP int32_t pg_finish_tile(const pg_weights *matrix, int32_t first, int32_t count,
+                               const int32_t *sums, int8_t *output, int32_t step)
+{
+    if (!PG_HELIUM && matrix->output->least >= matrix->output->zero) {
+        return pg_finish_rows(matrix, first, count, sums, output, step, 0);
+    }
+    return pg_finish_rows(matrix, first, count, sums, output, step, 1);
 }
 
 PG_INLINE void pg_multiply_panel(const pg_weights *matrix, int32_t rows, const void *panel,
@@ -140,11 +149,11 @@ PG_INLINE void pg_multiply_panel(const pg_weights *matrix, int32_t rows, const v
         const int32_t count = pg_min(rows - first, PG_TILE_ROWS);
         int32_t done;
         pg_sum_tile(sums, matrix->weights + first * matrix->depth,
-                    (const int32_t *)matrix->biases + first, count, panel, matrix->depth);
+                    (const int32_t *)matrix->biases + first, count, panel, matrix->depth, columns);
         done = is_quick ? pg_finish_tile(matrix, first, count, sums, output, step) : 0;
         for (int32_t c = 0; done < count && c < columns; c++) {
             pg_finish_column(matrix, first + done, count - done, sums + c * PG_TILE_ROWS + done,
-                             output + c * step, PG_INT8);
+                             output + c * step + first + done, PG_INT8);
         }
     }
     for (int32_t c = 0; pg_must_narrow(matrix->output) && c < columns; c++) {

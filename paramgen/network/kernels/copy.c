@@ -1,4 +1,5 @@
-/* A strided copy of bytes. It slices, joins, transposes and pads, and with a step of 0 it fills. */
+/* A strided copy of bytes. It slices, joins, transposes and pads, and with a step of 0 it fills.
+ * One run of bytes may overlap its copy, if the copy starts no later. */
 #include "bytes.h"
 #include "walk.h"
 

@@ -34,6 +34,14 @@
 #define PG_THUMB1 0
 #endif
 
+/* It has five spare ones, which can do nothing but add. GCC gives them up under -Os. */
+#if PG_GNU && PG_THUMB1 && defined(__OPTIMIZE__) \
+    && (defined(__clang__) || !defined(__OPTIMIZE_SIZE__))
+#define PG_SPARE_REGISTERS 1
+#else
+#define PG_SPARE_REGISTERS 0
+#endif
+
 /* Goes before a loop of a few turns, so that the arrays that it indexes become registers. */
 #if defined(__clang__)
 #define PG_UNROLLED _Pragma("unroll")
@@ -55,16 +63,32 @@
 #define PG_PIN(variable) (void)0
 #endif
 
-/* Adds to a running sum, which wraps. The Cortex-M0 has five spare registers that can only add. */
+/* Adds to a running sum, which wraps. */
 PG_INLINE void pg_accumulate(int32_t *sum, int32_t term)
 {
-#if PG_GNU && PG_THUMB1 && defined(__OPTIMIZE__)
-    __asm__ __volatile__("add %0, %1" : "+h"(*sum) : "l"(term));
+#if PG_GNU && defined(__riscv) && __riscv_xlen == 32
+    __asm__ __volatile__("add %0, %0, %1" : "+r"(*sum) : "r"(term)); /* It stays in its register. */
 #else
     *sum = (int32_t)((uint32_t)*sum + (uint32_t)term);
     PG_PIN(*sum);
 #endif
 }
+
+/* The same in a spare register, where there are any. */
+PG_INLINE void pg_accumulate_aside(int32_t *sum, int32_t term)
+{
+#if PG_SPARE_REGISTERS
+    __asm__ __volatile__("add %0, %1" : "+h"(*sum) : "l"(term));
+#else
+    pg_accumulate(sum, term);
+#endif
+}
+
+#if PG_GNU
+typedef int32_t __attribute__((may_alias)) pg_word; /* four aligned bytes of any type */
+#else
+typedef int32_t pg_word;
+#endif
 
 #if PG_ARM_DSP
 /* A "pair" is two int16 in a word. These are single instructions, written as assembly because
@@ -83,6 +107,13 @@ PG_INLINE void pg_accumulate(int32_t *sum, int32_t term)
         __asm__ __volatile__(text : "=r"(result) : "r"(a), "r"(b)); \
         return result; \
     }
+#define PG_TERNARY(name, text) \
+    PG_INLINE int32_t name(int32_t a, int32_t b, int32_t c) \
+    { \
+        int32_t result; \
+        __asm__ __volatile__(text : "=r"(result) : "r"(a), "r"(b), "r"(c)); \
+        return result; \
+    }
 #define PG_ACCUMULATING(name, text) \
     PG_INLINE int32_t name(int32_t a, int32_t b, int32_t c) \
     { \
@@ -97,6 +128,7 @@ PG_UNARY(pg_half_as_int8, "ssat %0, #8, %1, asr #1")       /* a >> 1, saturated 
 PG_BINARY(pg_low_halves, "pkhbt %0, %1, %2, lsl #16")      /* that of a, then that of b */
 PG_BINARY(pg_high_halves, "pkhtb %0, %2, %1, asr #16")
 PG_BINARY(pg_low_byte_shift, "asr %0, %1, %2")             /* a >> b, defined for any b */
+PG_TERNARY(pg_start_both_products, "smlad %0, %2, %3, %1") /* as the next, and keeps a */
 PG_ACCUMULATING(pg_plus_both_products, "smlad")            /* a, plus the pairs b times c */
 PG_ACCUMULATING(pg_plus_low_product, "smlabb")
 PG_ACCUMULATING(pg_plus_high_product, "smlatt")
@@ -110,19 +142,21 @@ PG_INLINE int32_t pg_take_word(const int8_t **next)
     return word;
 }
 
-/* Four bytes from any address. The compiler knows whether the core may load them at once. */
-PG_INLINE int32_t pg_four_bytes(const int8_t *bytes)
-{
-    int32_t word;
-    __builtin_memcpy(&word, bytes, 4);
-    return word;
-}
+/* Whether the compiler's flags let it load a word from any address. Clang says so even where it
+ * loads byte by byte. */
+#if defined(__ARM_FEATURE_UNALIGNED) && !defined(__clang__)
+#define PG_ANY_ADDRESS 1
+#else
+#define PG_ANY_ADDRESS 0
 #endif
 
-#if PG_GNU
-typedef int32_t __attribute__((may_alias)) pg_word; /* four aligned bytes of any type */
-#else
-typedef int32_t pg_word;
+PG_INLINE int32_t pg_four_bytes(const int8_t *bytes, int is_aligned)
+{
+    int32_t word;
+    if (PG_ANY_ADDRESS || !is_aligned) __builtin_memcpy(&word, bytes, 4);
+    else __asm__("ldr %0, %1" : "=r"(word) : "m"(*(const pg_word *)(const void *)bytes));
+    return word;
+}
 #endif
 
 #endif /* PG_CORES_H */

@@ -15,7 +15,7 @@ PG_INLINE int32_t pg_to_curve(int32_t x, const pg_curve_input *input)
 }
 
 /* The table at the magnitude of x, whose low `bits` lie between two samples. */
-PG_HELPER uint32_t pg_curve(const uint16_t *table, int32_t x, int bits, uint32_t beyond)
+PG_INLINE uint32_t pg_curve(const uint16_t *table, int32_t x, int bits, uint32_t beyond)
 {
     const uint32_t magnitude = x < 0 ? 0u - (uint32_t)x : (uint32_t)x;
     const uint32_t index = magnitude >> bits, between = magnitude - (index << bits);

@@ -1,4 +1,5 @@
-/* A depthwise convolution: each filter sees one of the input's channels. */
+/* A depthwise convolution: each filter sees one of the input's channels. The output may overlap
+ * the input that lies before the window. */
 #include "matrix.h"
 #include "window.h"
 

@@ -20,56 +20,61 @@ typedef struct {
 typedef struct {
     pg_weights matrix;
     pg_limits limits;
-    int8_t *output; /* the next four channels */
+    int8_t *output; /* These two are for the next four channels. */
+    const int32_t *biases;
+    int32_t end;
     const int8_t *taps[PG_MOST_TAPS];
 } pg_filtering;
 
-/* Filters the matrix's rows from `row` up to `end`, whose inputs are `at` bytes after each tap's
- * pointer. `is_3x3` also says that the factors are quick. */
-PG_INLINE void pg_filter(pg_filtering *job, int32_t at, int32_t row, int32_t end, int is_3x3)
+/* Filters `count` channels from the matrix's `row`, whose inputs are `at` bytes after each tap's
+ * pointer. `is_3x3` also says that the factors are quick, and that the pixels are aligned. */
+PG_INLINE void pg_filter(pg_filtering *job, int32_t at, int32_t row, int32_t count, int is_3x3)
 {
     const int8_t *weights = job->matrix.weights + row * job->matrix.depth;
+    const int32_t *doubled = job->matrix.doubled + row;
+    const int8_t *halvings = job->matrix.halvings + row;
+    int8_t *output = job->output;
+    job->biases = (const int32_t *)job->matrix.biases + row;
+    job->end = at + count;
     do {
         const int8_t *const *tap = job->taps + 1;
-        pg_lanes sums = pg_load_lanes((const int32_t *)job->matrix.biases + row);
-        pg_add_tap(&sums, tap[-1] + at, &weights);
+        pg_lanes sums = pg_load_lanes(job->biases);
+        job->biases += 4;
+        pg_add_tap(&sums, tap[-1] + at, &weights, is_3x3);
         if (is_3x3) {
-            PG_FOUR_TIMES(pg_add_two_taps(&sums, tap[0] + at, tap[1] + at, &weights); tap += 2);
+            PG_FOUR_TIMES(pg_add_two_taps(&sums, tap[0] + at, tap[1] + at, &weights, 1); tap += 2);
         } else {
             for (const int8_t *const *last = job->taps + job->matrix.depth; tap != last; tap += 2) {
-                pg_add_two_taps(&sums, tap[0] + at, tap[1] + at, &weights);
+                pg_add_two_taps(&sums, tap[0] + at, tap[1] + at, &weights, 0);
             }
         }
-        int8_t *output = job->output;
-        job->output = output + 4;
         PG_PIN(job); /* Loading its members again is quicker than keeping them. */
         if (is_3x3 || job->matrix.is_quick) {
-            const int32_t *doubled = job->matrix.doubled + row;
-            const int8_t *halvings = job->matrix.halvings + row;
-            PG_PIN(doubled);
-            PG_PIN(halvings);
             pg_finish_lanes(output, sums, doubled, halvings, job->limits);
         } else {
             int32_t saved[4];
             pg_save_lanes(saved, sums);
-            for (int i = 0; i < 4; i++) {
-                output[i] = (int8_t)pg_finish_sum(&job->matrix, row + i, saved[i]);
-            }
+            pg_finish_column(&job->matrix, (int32_t)(doubled - job->matrix.doubled), 4, saved,
+                             output, PG_INT8);
         }
-        at += 4, row += 4;
+        output += 4, doubled += 4, halvings += 4;
+        at += 4;
         PG_PIN(at);
-        PG_PIN(row);
-    } while (row != end);
+        PG_PIN(doubled);
+        PG_PIN(halvings);
+        PG_PIN(output);
+    } while (at != job->end);
+    job->output = output;
 }
 
-PG_LOOP void pg_filter_3x3(pg_filtering *job, int32_t at, int32_t row, int32_t end)
+PG_LOOP void pg_filter_3x3(pg_filtering *job, int32_t at, int32_t row, int32_t count)
 {
-    pg_filter(job, at, row, end, 1);
+    pg_filter(job, at, row, count, 1);
 }
 
-PG_LOOP void pg_filter_any(pg_filtering *job, int32_t at, int32_t row, int32_t end)
+PG_LOOP void pg_filter_any(pg_filtering *job, int32_t at, int32_t row, int32_t count)
 {
-    pg_filter(job, at, row, end, 0);
+    pg_filter(job, at, row, count, 0);
 }
 
 /* Points at the pixel under each tap. Returns whether they are all inside the input. */
@@ -96,13 +101,14 @@ PG_KERNEL void pg_depthwise_int8(const pg_depthwise_int8_layer *layer, pg_memory
     const pg_window *window = &layer->window;
     const int32_t channels = window->channels, fours = channels & ~3, repeated = -channels & 3;
     const int8_t *image = (const int8_t *)pg_read(memory, layer->input);
-    int8_t *const start = (int8_t *)pg_write(memory, layer->output), *output = start;
+    int8_t *const start = (int8_t *)pg_write(memory, layer->output);
     int8_t *zeros = (int8_t *)pg_write(memory, layer->zeros);
-    void (*filter)(pg_filtering *, int32_t, int32_t, int32_t);
+    void (*filter)(pg_filtering *, int32_t, int32_t, int32_t) = pg_filter_any;
     pg_filtering job;
     pg_find_weights(&job.matrix, &layer->matrix, memory);
+    job.output = start;
     job.limits = pg_limits_of(job.matrix.output);
-    filter = job.matrix.depth == 9 && job.matrix.is_quick ? pg_filter_3x3 : pg_filter_any;
+    if (job.matrix.depth == 9 && job.matrix.is_quick && !repeated) filter = pg_filter_3x3;
     if (layer->is_padded) pg_fill_bytes(zeros, job.matrix.input_zero, channels);
 
     for (int32_t batch = 0; batch < window->batches; batch++, image += pg_pixel(window, 1, 0, 0))
@@ -114,14 +120,12 @@ PG_KERNEL void pg_depthwise_int8(const pg_depthwise_int8_layer *layer, pg_memory
         const int32_t end = is_whole ? layer->whole_end : out_x + 1;
         if (!(window->y.taps * window->x.taps & 1)) job.taps[job.matrix.depth - 1] = job.taps[0];
         for (int32_t at = 0; out_x < end; out_x++, at += window->x.stride * channels) {
-            job.output = output;
             filter(&job, at, 0, fours);
             if (repeated) {
-                job.output = output + channels - 4;
-                filter(&job, at + channels - 4, fours, fours + 4);
+                job.output -= repeated;
+                filter(&job, at + channels - 4, fours, 4);
             }
-            output += channels;
         }
     }
-    pg_narrow(start, (int32_t)(output - start), job.matrix.output);
+    pg_narrow(start, (int32_t)(job.output - start), job.matrix.output);
 }

@@ -5,7 +5,8 @@
 #include "microkernels.h"
 
 #if !PG_HELIUM
-#error "this model was generated for a little-endian Arm core with Helium, and GCC or Clang; generate it again with the compiler and flags that build it"
+#error "this model was generated for a little-endian Arm core with Helium, \
+and GCC or Clang; generate it again with the compiler and flags that build it"
 #else
 
 PG_LOOP void pg_load_panel(void *panel, int32_t filled, const int8_t *const *columns, int32_t count,
@@ -37,9 +38,9 @@ PG_INLINE int8x16_t pg_take_sixteen(const int8_t **next)
 
 /* Only even registers can hold a sum, which leaves room for two rows by two columns. */
 PG_LOOP void pg_sum_tile(int32_t *sums, const int8_t *weights, const int32_t *biases, int32_t rows,
-                         const void *panel, int32_t depth)
+                         const void *panel, int32_t depth, int32_t columns)
 {
-    for (int c = 0; c < PG_COLUMNS; c += 2) {
+    for (int c = 0; c < columns; c += 2) {
         const int8_t *next = weights, *end = (const int8_t *)panel + (c + 1) * depth;
         const int32_t *bias = biases;
         int32_t *to = sums + c * PG_TILE_ROWS;
@@ -79,9 +80,8 @@ PG_HELPER int32_t pg_sum_block(int32_t *sums, const int8_t *weights, const int32
         int32_t held[4] = {biases[row], biases[row + 1], biases[row + 2], biases[row + 3]};
         for (const int8_t *inputs = column; inputs != end;) {
             const int8x16_t terms = pg_take_sixteen(&inputs);
-            PG_UNROLLED for (int r = 0; r < 4; r++) {
-                held[r] = vmladavaq_s8(held[r], pg_take_sixteen(&weights), terms);
-            }
+            int32_t *sum = held;
+            PG_FOUR_TIMES(*sum = vmladavaq_s8(*sum, pg_take_sixteen(&weights), terms); sum++);
         }
         PG_UNROLLED for (int r = 0; r < 4; r++) sums[row + r] = held[r];
     }
@@ -98,19 +98,21 @@ PG_LOOP int32_t pg_sum_row(const int8_t *weights, const int8_t *column, int32_t 
     return vmladavaq_s8(sum, vldrbq_z_s8(weights, rest), vldrbq_z_s8(column, rest));
 }
 
-PG_INLINE void pg_add_tap(pg_lanes *sums, const int8_t *inputs, const int8_t **weights)
+PG_INLINE void pg_add_tap(pg_lanes *sums, const int8_t *inputs, const int8_t **weights,
+                          int is_aligned)
 {
     pg_lanes factors;
+    (void)is_aligned;
     __asm__ __volatile__("vldrb.s32 %q0, [%1], #4" : "=w"(factors), "+l"(*weights) : : "memory");
     *sums = vaddq_s32(*sums, vmulq_s32(vldrbq_s32(inputs), factors));
     __asm__ __volatile__("" : "+w"(*sums)); /* as PG_PIN */
 }
 
 PG_INLINE void pg_add_two_taps(pg_lanes *sums, const int8_t *first, const int8_t *second,
-                               const int8_t **weights)
+                               const int8_t **weights, int is_aligned)
 {
-    pg_add_tap(sums, first, weights);
-    pg_add_tap(sums, second, weights);
+    pg_add_tap(sums, first, weights, is_aligned);
+    pg_add_tap(sums, second, weights, is_aligned);
 }
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef PG_MATRIX_H
 #define PG_MATRIX_H
 
-#include "fixed_point.h"
+#include "quick.h"
 
 /* How a product differs from int8 throughout with 32-bit sums. */
 enum { PG_PLAIN = 0, PG_INPUT16 = 1, PG_WEIGHTS4 = 2, PG_OUTPUT16 = 4, PG_SUMS64 = 8 };
@@ -58,47 +58,77 @@ PG_INLINE int32_t pg_weight(const int8_t *weights, int32_t index, int form)
     return (int8_t)((uint8_t)weights[index >> 1] << (index & 1 ? 0 : 4)) >> 4;
 }
 
-PG_INLINE pg_factor pg_row_factor(const pg_weights *matrix, int32_t row)
+/* Scales a sum that includes its bias, by a factor of any size. */
+PG_INLINE int32_t pg_scale_sum(int32_t sum, int32_t doubled, int32_t halvings)
 {
-    const int32_t at = row * matrix->factor_step;
-    const pg_factor factor = {(int32_t)((uint32_t)matrix->doubled[at] >> 1), ~matrix->halvings[at]};
-    return factor;
-}
-
-/* The output element for a sum that includes the row's bias. */
-PG_HELPER int32_t pg_finish_sum(const pg_weights *matrix, int32_t row, int32_t sum)
-{
-    const pg_factor factor = pg_row_factor(matrix, row);
-    return pg_to_range(pg_scale_by(sum, &factor), matrix->output);
+    if (halvings >= 0) return pg_plus(pg_halves(sum, doubled, halvings, 1), 1) >> 1;
+    return pg_halves((int32_t)((uint32_t)sum << (~halvings & 31)), doubled, 0, 0);
 }
 
 /* Adds a row's bias to its sum, and gives the output element. Without PG_SUMS64, only the sum's
  * low 32 bits count. */
 PG_INLINE int32_t pg_finish_row(const pg_weights *matrix, int32_t row, uint64_t sum, int form)
 {
+    const int32_t doubled = matrix->doubled[row * matrix->factor_step];
+    const int32_t halvings = matrix->halvings[row * matrix->factor_step];
+    int32_t scaled;
     if (form & PG_SUMS64) {
-        const pg_factor factor = pg_row_factor(matrix, row);
         sum += ((const uint64_t *)matrix->biases)[row];
-        return pg_to_range(pg_scale_wide(sum, factor.multiplier, factor.shift), matrix->output);
+        scaled = pg_scale_wide(sum, (int32_t)((uint32_t)doubled >> 1), ~halvings);
+    } else {
+        const int32_t bias = ((const int32_t *)matrix->biases)[row];
+        scaled = pg_scale_sum(pg_plus((int32_t)sum, bias), doubled, halvings);
     }
-    return pg_finish_sum(matrix, row, pg_plus((int32_t)sum, ((const int32_t *)matrix->biases)[row]));
+    return pg_to_range(scaled, matrix->output);
 }
 
-/* One row times the column, with both zero points taken off. */
+/* The sum of up to 256 products of int8 and int16, which fits in 32 bits. */
+PG_INLINE int32_t pg_dot_int16(const int8_t *weights, const int16_t *inputs, int32_t count)
+{
+    const int16_t *end = inputs + count, *fours = end - (count & 3);
+    int32_t sum = 0;
+    for (; inputs != fours; inputs += 4, weights += 4) {
+#if PG_ARM_DSP
+        const int32_t a = pg_four_bytes((const int8_t *)inputs, 0);
+        const int32_t b = pg_four_bytes((const int8_t *)(inputs + 2), 0);
+        const int32_t bytes = pg_four_bytes(weights, 0);
+        sum = pg_plus_both_products(sum, pg_low_halves(a, b), pg_even_bytes(bytes));
+        sum = pg_plus_both_products(sum, pg_high_halves(a, b), pg_odd_bytes(bytes));
+#else
+        PG_UNROLLED for (int i = 0; i < 4; i++) sum += weights[i] * inputs[i];
+#endif
+    }
+    while (inputs != end) sum += *weights++ * *inputs++;
+    return sum;
+}
+
+/* One row times the column, with both zero points taken off. int16 inputs have none. */
 PG_INLINE uint64_t pg_dot(const pg_weights *matrix, int32_t row, const void *column, int form)
 {
-    const int32_t depth = matrix->depth, input_zero = matrix->input_zero;
+    const int32_t depth = matrix->depth, input_zero = matrix->input_zero, start = row * depth;
+    const int is_symmetric = matrix->weight_zero == 0;
     uint64_t sum = 0;
-    if (!(form & ~PG_OUTPUT16) && matrix->weight_zero == 0) {
-        const int8_t *weights = matrix->weights + row * depth, *inputs = (const int8_t *)column;
-        uint32_t narrow = 0;
-        for (int32_t i = 0; i < depth; i++) {
-            narrow += (uint32_t)(weights[i] * (inputs[i] - input_zero));
+    int32_t i = 0;
+    if (is_symmetric && (form & (PG_INPUT16 | PG_WEIGHTS4)) == PG_INPUT16) {
+        for (; i < depth; i += 256) {
+            const int32_t count = pg_min(depth - i, 256);
+            const int16_t *inputs = (const int16_t *)column + i;
+            sum += (uint64_t)(int64_t)pg_dot_int16(matrix->weights + start + i, inputs, count);
         }
-        return narrow;
+    } else if (is_symmetric && !(form & PG_INPUT16) && (!(form & PG_WEIGHTS4) || !(start & 1))) {
+        const int8_t *weights = matrix->weights + (form & PG_WEIGHTS4 ? start / 2 : start);
+        const int8_t *inputs = (const int8_t *)column;
+        int32_t narrow = 0;
+        for (; i + 4 <= depth; i += 4, weights += form & PG_WEIGHTS4 ? 2 : 4) {
+            PG_UNROLLED for (int k = 0; k < 4; k++) {
+                const int32_t value = inputs[i + k] - input_zero;
+                narrow = pg_plus(narrow, pg_weight(weights, k, form) * value);
+            }
+        }
+        sum = (uint32_t)narrow;
     }
-    for (int32_t i = 0; i < depth; i++) {
-        const int32_t weight = pg_weight(matrix->weights, row * depth + i, form);
+    for (; i < depth; i++) {
+        const int32_t weight = pg_weight(matrix->weights, start + i, form);
         const int32_t value = pg_load(column, i, pg_input_type(form));
         sum += (uint64_t)(int64_t)((weight - matrix->weight_zero) * (value - input_zero));
     }

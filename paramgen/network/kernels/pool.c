@@ -1,4 +1,5 @@
-/* Pooling: the maximum under a window, or with PG_ADD the mean. Padding does not count. */
+/* Pooling: the maximum under a window, or with PG_ADD the mean. Padding does not count. The output
+ * may overlap the input that lies before the window. */
 #include "fixed_point.h"
 #include "window.h"
 
@@ -24,18 +25,23 @@ PG_KERNEL void pg_pool(const pg_pool_layer *layer, pg_memory memory, pg_operatio
     for (int32_t out_x = 0; out_x < window->x.output; out_x++) {
         const pg_taps down = pg_taps_inside(&window->y, out_y);
         const pg_taps across = pg_taps_inside(&window->x, out_x);
-        const int32_t width = across.end - across.first, left = pg_tap(&window->x, out_x, across.first);
+        const int32_t width = across.end - across.first;
+        const int32_t left = pg_tap(&window->x, out_x, across.first);
         const int32_t top = pg_tap(&window->y, out_y, down.first);
         const int32_t height = width ? down.end - down.first : 0, count = pg_max(height * width, 1);
         const int32_t corner = height ? pg_pixel(window, batch, top, left) : 0;
+        /* Rows that follow on from each other, as those of a whole image do, are one run. */
+        const int32_t runs = width * step == row_step ? pg_min(height, 1) : height;
+        const int32_t run = (runs == height ? width : count) * step;
         for (int32_t channel = 0; channel < channels; channel++) {
             int32_t result = operation == PG_MAXIMUM ? INT32_MIN : 0;
-            for (int32_t row = 0; row < height; row++) {
+            for (int32_t row = 0; row < runs; row++) {
                 int32_t at = corner + row * row_step + channel;
-                const int32_t end = at + width * step;
+                const int32_t end = at + run;
                 do {
                     const int32_t value = pg_load(input, at, type);
-                    result = operation == PG_MAXIMUM ? pg_max(result, value) : pg_plus(result, value);
+                    if (operation == PG_MAXIMUM) result = pg_max(result, value);
+                    else result = pg_plus(result, value);
                 } while ((at += step) != end);
             }
             if (operation != PG_MAXIMUM) {

@@ -8,23 +8,48 @@
 #include "cores.h"
 #include "fixed_point.h"
 
-/* What pg_scale gives before its last halving. */
-PG_INLINE int32_t pg_halves(int32_t x, int32_t doubled, int32_t halvings)
+/* What pg_scale gives before its last halving. Without `is_signed`, a negative result may be one
+ * too high, which does not show after a ReLU. */
+PG_INLINE int32_t pg_halves(int32_t x, int32_t doubled, int32_t halvings, int is_signed)
 {
-    const int32_t sign = x >> 31; /* Adding it makes halves round away from zero. */
+    /* Adding -1 to a negative number makes its halves round away from zero. */
 #if PG_ARM_DSP
     /* As a signed number the multiplier is too small by 2^32, and adding x makes up for that. */
-    return pg_low_byte_shift(pg_plus_high_word(pg_plus(x, sign), x, doubled), halvings);
-#elif PG_THUMB1
-    const uint32_t low = (uint16_t)doubled, high = (uint32_t)doubled >> 16, x_low = (uint16_t)x;
-    const int32_t middle = (x >> 16) * (int32_t)low + (int32_t)((x_low * low >> 16) + 0x8000);
-    const uint32_t carry = (x_low * high + (uint16_t)middle) >> 16;
-    const int32_t rest = (middle >> 16) + (int32_t)carry + sign;
-    return pg_plus((x >> 16) * (int32_t)high, rest) >> (halvings & 31);
+    const int32_t start = is_signed ? pg_plus(x, x >> 31) : x;
+    return pg_low_byte_shift(pg_plus_high_word(start, x, doubled), halvings);
+#elif PG_GNU && PG_THUMB1 && __ARM_ARCH >= 6
+    /* The rounded high word, from four products of 16 bits. In C it takes half as long again. */
+    int32_t x_low, middle, carry;
+    __asm__(".syntax unified\n"
+            "uxth %[x_low], %[x]\n"
+            "asrs %[x], %[x], #16\n"
+            "uxth %[middle], %[m]\n"
+            "lsrs %[m], %[m], #16\n"
+            "movs %[carry], %[x_low]\n"
+            "muls %[carry], %[middle], %[carry]\n"
+            "lsrs %[carry], %[carry], #16\n"
+            "muls %[middle], %[x], %[middle]\n"
+            "adds %[middle], %[carry]\n"
+            "movs %[carry], #128\n"
+            "lsls %[carry], %[carry], #8\n"
+            "adds %[middle], %[carry]\n"
+            "muls %[x_low], %[m], %[x_low]\n"
+            "uxth %[carry], %[middle]\n"
+            "adds %[carry], %[x_low]\n"
+            "lsrs %[carry], %[carry], #16\n"
+            "asrs %[middle], %[middle], #16\n"
+            "muls %[x], %[m], %[x]\n"
+            "adds %[x], %[middle]\n"
+            "adds %[x], %[carry]\n"
+            : [x] "+l"(x), [m] "+l"(doubled), [x_low] "=&l"(x_low), [middle] "=&l"(middle),
+              [carry] "=&l"(carry) : : "cc");
+    if (is_signed) x = pg_plus(x, x >> 31);
+    __asm__(".syntax unified\n asrs %0, %1" : "+l"(x) : "l"(halvings) : "cc");
+    return x;
 #else
     const int32_t high = (int32_t)((int64_t)x * (uint32_t)doubled >> 32);
     const int32_t round = (int32_t)((uint32_t)x * (uint32_t)doubled >> 31);
-    return pg_plus(high, round + sign) >> (halvings & 31);
+    return pg_plus(high, round + (is_signed ? x >> 31 : 0)) >> (halvings & 31);
 #endif
 }
 
@@ -38,15 +63,18 @@ PG_INLINE pg_limits pg_limits_of(const pg_range *range)
 }
 
 /* The stored element. pg_narrow must follow. */
-PG_INLINE int8_t pg_quick_int8(int32_t x, int32_t doubled, int32_t halvings, pg_limits limits)
+PG_INLINE int8_t pg_quick_int8(int32_t x, int32_t doubled, int32_t halvings, pg_limits limits,
+                               int is_signed)
 {
-    const int32_t twice = pg_plus(pg_halves(x, doubled, halvings), limits.offset);
+    const int32_t twice = pg_plus(pg_halves(x, doubled, halvings, is_signed), limits.offset);
 #if PG_ARM_DSP && !PG_HELIUM
     return (int8_t)pg_half_as_int8(twice);
 #else
     int32_t result = twice >> 1;
     if (result < limits.least) result = limits.least;
-    else if (result > limits.most) result = limits.most;
+    PG_PIN(result);
+    if (result > limits.most) result = limits.most;
+    PG_PIN(result);
     return (int8_t)result;
 #endif
 }
@@ -97,7 +125,10 @@ PG_INLINE pg_lanes pg_plain_multipliers(const int32_t *doubled)
     return vreinterpretq_s32_u32(vshrq_n_u32(vldrwq_u32((const uint32_t *)doubled), 1));
 }
 
-PG_INLINE pg_lanes pg_plain_shifts(const int8_t *halvings) { return vmvnq_s32(vldrbq_s32(halvings)); }
+PG_INLINE pg_lanes pg_plain_shifts(const int8_t *halvings)
+{
+    return vmvnq_s32(vldrbq_s32(halvings));
+}
 
 PG_INLINE void pg_finish_lanes(int8_t *output, pg_lanes sums, const int32_t *doubled,
                                const int8_t *halvings, pg_limits limits)
@@ -125,7 +156,7 @@ PG_INLINE void pg_finish_lanes(int8_t *output, pg_lanes sums, const int32_t *dou
                                const int8_t *halvings, pg_limits limits)
 {
     PG_UNROLLED for (int i = 0; i < 4; i++) {
-        output[i] = pg_quick_int8(sums.lane[i], doubled[i], (uint8_t)halvings[i], limits);
+        output[i] = pg_quick_int8(sums.lane[i], doubled[i], (uint8_t)halvings[i], limits, 1);
     }
 }
 

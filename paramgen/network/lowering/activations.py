@@ -22,6 +22,8 @@ def _each(builder: Builder, operator: Operator, kernel: str, *variant: str, **mo
     source, result = operator.input(), operator.output
     places = {"input": builder.read(source), "output": builder.write(result)}
     builder.call(kernel, *variant, **places, **more, count=source.size)
+    if result.dtype.bits == 8:  # A result is then written no further on than its element lies.
+        builder.may_overlap(source, result)
 
 
 def _steps(source: Value) -> Array:
@@ -33,7 +35,6 @@ def _look_up(builder: Builder, operator: Operator, results: Array) -> None:
     result = operator.output
     table = builder.store("table", np.clip(results, *result.dtype.range), result.type)
     _each(builder, operator, "lookup", table=table)
-    builder.may_overlap(operator.input(), result)
 
 
 def _slopes(

@@ -50,6 +50,9 @@ def _combine(
         ),
         elements=walk(result.shape, *steps),
     )
+    for operand in left, right:
+        if operand.nbytes == result.nbytes and operand.type == result.type:
+            builder.may_overlap(operand, result)
 
 
 def add(builder: Builder, operator: Operator) -> None:

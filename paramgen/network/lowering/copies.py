@@ -24,11 +24,16 @@ def copy(
         return
     nbytes = like.dtype.bits // 8
     steps = [(*(step * nbytes for step in view.steps), 1) for view in (taken, put)]
+    shape = (*put.shape, nbytes)
+    row = max((axis for axis, size in enumerate(put.shape) if size > 1), default=None)
+    if row is not None and (taken.steps[row], put.steps[row]) != (1, 1):
+        # An element's bytes would make very short rows, so they become the outermost axis.
+        shape, steps = (nbytes, *put.shape), [(1, *each[:-1]) for each in steps]
     builder.call(
         "copy",
         input=replace(source, offset=source.offset + taken.offset * nbytes),
         output=replace(target, offset=target.offset + put.offset * nbytes),
-        bytes=walk((*put.shape, nbytes), *steps),
+        bytes=walk(shape, *steps),
     )
 
 
@@ -54,6 +59,9 @@ def move(builder: Builder, output: Value, moved: Moved) -> None:
     places = {source: builder.read(source) for source in dict.fromkeys(p.source for p in pieces)}
     for source, taken, put in pieces:
         copy(builder, output, places[source], taken, target, put)
+    for source, taken, put in pieces[:1]:  # A run that goes to the start is copied forwards.
+        if taken.is_contiguous and put.is_contiguous and not put.offset:
+            builder.may_overlap(source, output)
 
 
 def in_arena(builder: Builder, value: Value) -> Place:

@@ -7,6 +7,7 @@ from math import floor
 
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Settings
+from paramgen.network.lowering import filters
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import element_type, output_range, window
 from paramgen.network.program import Field, Table
@@ -17,17 +18,22 @@ _ONE = 1 << 10  # a whole pixel, in bilinear interpolation
 
 def pool(builder: Builder, operator: Operator) -> None:
     source, result = operator.input(), operator.output
+    down, across = shapes.slides(operator, source.shape, operator.settings.window)
+    type, channels = element_type(source, result), source.shape[3]
+    is_maximum = operator.kind == "MAX_POOL_2D"
+    kernel = ["pool", "PG_MAXIMUM" if is_maximum else "PG_ADD", type]
+    is_dense = down.dilation == across.dilation == 1
+    if is_maximum and is_dense and source.type == "int8" and channels >= 4:
+        kernel = ["max_pool_int8"]
     builder.call(
-        "pool",
-        "PG_MAXIMUM" if operator.kind == "MAX_POOL_2D" else "PG_ADD",
-        element_type(source, result),
+        *kernel,
         input=builder.read(source),
         output=builder.write(result),
         range=builder.numbers(output_range(result, operator.settings.activation)),
-        window=window(
-            source.shape, *shapes.slides(operator, source.shape, operator.settings.window)
-        ),
+        window=window(source.shape, down, across),
     )
+    lead = filters.lead(source.shape, down, across, channels) + channels
+    builder.may_overlap(source, result, source.dtype.nbytes(lead))
 
 
 def resize_nearest(builder: Builder, operator: Operator) -> None:

@@ -1,4 +1,4 @@
-"""The orders in which the microkernels read int8 weights. `kernels/microkernels.h` explains them."""
+"""The orders in which the microkernels read int8 weights. See `kernels/microkernels.h`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ COLUMNS, BLOCK_ROWS, LANES, MOST_TAPS = 4, 8, 4, 81
 
 class Layout(NamedTuple):
     """Rows and terms are each split into axes of the sizes given, after one for all the rest. An
-    order lists those axes as they are stored: first the rows' axes are numbered, then the terms'."""
+    order lists those axes as they are stored. The rows' axes are numbered before the terms'."""
 
     rows: tuple[int, ...]
     terms: tuple[int, ...]

@@ -130,6 +130,8 @@ def stored(
         np.repeat(part, 1 if has_own else 4)
         for part in quick_factors(rows.multipliers, rows.shifts)
     )
+    if form.sums == "int64":  # These are never quick, and can be large enough to need a true zero.
+        doubled = np.where(np.resize(rows.multipliers, len(doubled)), doubled, 0)
     is_quick = int((halvings >= 0).all())
     return {
         "weights": weights,
