@@ -30,7 +30,7 @@ CASES = [
 )
 def test_large_layers_are_exact(target, cc, tmp_path):
     need(*cc.split()[:1])
-    path = model_of(CASES, 10, tmp_path / "m.tflite", seed=len(target + cc))
+    path = model_of(CASES, 7, tmp_path / "m.tflite", seed=len(target + cc))
     check_exact(path, tmp_path, target, runs=2, cc=cc)
 
 

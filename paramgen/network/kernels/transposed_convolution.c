@@ -1,5 +1,6 @@
 /* A transposed convolution. Each output gathers the inputs that would be scattered onto it, so no
  * image of sums is needed. */
+#include "column.h"
 #include "patch.h"
 #include "window.h"
 
@@ -39,7 +40,7 @@ PG_KERNEL void pg_transposed_convolution(const pg_transposed_convolution_layer *
             const int32_t at = y < 0 || x < 0 ? -1 : pg_pixel(window, batch, y, x);
             end = pg_append(end, input, at, window->channels, &matrix, form);
         }
-        pg_multiply(&matrix, 0, layer->matrix.rows, patch, output, form);
+        pg_multiply_column(&matrix, layer->matrix.rows, patch, output, form);
         output += layer->matrix.rows * pg_output_bytes(form);
     }
 }

@@ -106,7 +106,7 @@ def transposed_convolution(builder: Builder, operator: Operator) -> None:
         input=builder.read(source),
         output=builder.write(result),
         patch=builder.scratch(source.dtype.nbytes(weights.size // weights.shape[0])),
-        matrix=plain_matrix(
+        matrix=column_matrix(
             builder, form, weights, _rows(operator, form, source, operator.optional(3))
         ),
         window=window(source.shape, down, across),
