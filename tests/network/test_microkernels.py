@@ -25,6 +25,7 @@ CASES = [
         *((target, f"{cc} -O2") for target, cc in CLANG.items()),
         *((target, f"{TARGETS[target].cc} -O0") for target in ("m0", "m4", "m55")),
         ("m0", f"{TARGETS['m0'].cc} -O2"),
+        ("m0", f"{TARGETS['m0'].cc} -O2 -ffixed-r9"),
         ("m4", f"{TARGETS['m4'].cc} -Os -mno-unaligned-access -fno-omit-frame-pointer"),
     ],
 )

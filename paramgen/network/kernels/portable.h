@@ -65,6 +65,11 @@ PG_INLINE void pg_add_panel(pg_twin (*held)[2], const int8_t *weights, const pg_
     /* The same as below. No compiler keeps the sums in the Cortex-M0's spare registers. */
     int32_t first, second, both, other;
     (void)in_eights;
+#ifdef __clang__
+#define PG_LAST_REGISTER "h" /* It keeps a frame pointer in a low one. */
+#else
+#define PG_LAST_REGISTER "lh" /* It has no fifth high one if r9 is reserved. */
+#endif
 #define PG_TWIN(at, c) \
     "ldr %[both], [%[inputs], #" #at " + 4 * " #c "]\n" \
     "muls %[both], %[first], %[both]\n" \
@@ -89,7 +94,7 @@ PG_INLINE void pg_add_panel(pg_twin (*held)[2], const int8_t *weights, const pg_
               [both1] "+h"(held[0][1].both), [upper1] "+h"(held[0][1].upper),
               [weights] "+l"(weights), [inputs] "+l"(inputs), [first] "=&l"(first),
               [second] "=&l"(second), [both] "=&l"(both), [other] "=&l"(other)
-            : [lifts] "l"(lifts), [end] "h"(end)
+            : [lifts] "l"(lifts), [end] PG_LAST_REGISTER(end)
             : "cc", "memory");
 #else
     PG_PIN(lifts);
