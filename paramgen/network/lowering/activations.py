@@ -22,6 +22,8 @@ def _each(builder: Builder, operator: Operator, kernel: str, *variant: str, **mo
     source, result = operator.input(), operator.output
     places = {"input": builder.read(source), "output": builder.write(result)}
     builder.call(kernel, *variant, **places, **more, count=source.size)
+    if result.dtype.bits == 8:  # A result is then written no further on than its element lies.
+        builder.may_overlap(source, result)
 
 
 def _steps(source: Value) -> Array:

@@ -11,7 +11,7 @@ from paramgen.network.graph import Operator, Value
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import walk
 from paramgen.network.moves import Moved, View
-from paramgen.network.program import ARENA, Place
+from paramgen.network.program import ALIGN, ARENA, Place
 from paramgen.network.shapes import expect
 
 
@@ -24,11 +24,16 @@ def copy(
         return
     nbytes = like.dtype.bits // 8
     steps = [(*(step * nbytes for step in view.steps), 1) for view in (taken, put)]
+    shape = (*put.shape, nbytes)
+    row = max((axis for axis, size in enumerate(put.shape) if size > 1), default=None)
+    if row is not None and (taken.steps[row], put.steps[row]) != (1, 1):
+        # An element's bytes would make very short rows, so they become the outermost axis.
+        shape, steps = (nbytes, *put.shape), [(1, *each[:-1]) for each in steps]
     builder.call(
         "copy",
         input=replace(source, offset=source.offset + taken.offset * nbytes),
         output=replace(target, offset=target.offset + put.offset * nbytes),
-        bytes=walk((*put.shape, nbytes), *steps),
+        bytes=walk(shape, *steps),
     )
 
 
@@ -39,18 +44,24 @@ def _copy_whole(builder: Builder, like: Value, source: Place, target: Place) -> 
 
 
 def move(builder: Builder, output: Value, moved: Moved) -> None:
-    if len(moved.copies) == 1:
-        source, taken, put = moved.copies[0]
-        keeps_order = taken.is_contiguous and put.is_contiguous
-        is_in_arena = not (source.constant or source.is_state)
-        if keeps_order and is_in_arena and taken.size == source.size == output.size:
-            builder.alias(output, builder.read(source))
+    pieces = [piece for piece in moved.copies if piece.put.size]
+    if pieces and pieces[-1].put.size == output.size:  # It overwrites all the others.
+        source, taken, put = pieces[-1]
+        pieces, offset = pieces[-1:], output.dtype.nbytes(taken.offset)
+        is_run = taken.is_contiguous and put.is_contiguous and offset % ALIGN == 0
+        # A small view of a large tensor would keep all of that alive.
+        is_large = 2 * taken.size >= source.size
+        if is_run and is_large and not (source.constant or source.is_state):
+            place = builder.read(source)
+            builder.alias(output, replace(place, offset=place.offset + offset))
             return
     target = builder.write(output)
-    pieces = [piece for piece in moved.copies if piece.put.size]
     places = {source: builder.read(source) for source in dict.fromkeys(p.source for p in pieces)}
     for source, taken, put in pieces:
         copy(builder, output, places[source], taken, target, put)
+    for source, taken, put in pieces[:1]:  # A run that goes to the start is copied forwards.
+        if taken.is_contiguous and put.is_contiguous and not put.offset:
+            builder.may_overlap(source, output)
 
 
 def in_arena(builder: Builder, value: Value) -> Place:

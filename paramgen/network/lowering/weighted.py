@@ -5,11 +5,24 @@ from __future__ import annotations
 from paramgen.core.errors import Error
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Value
+from paramgen.network.lowering import filters
 from paramgen.network.lowering.builder import Builder
-from paramgen.network.lowering.matrix import Form, form_of, matrix
+from paramgen.network.lowering.layouts import (
+    LANES,
+    MOST_TAPS,
+)
+from paramgen.network.lowering.matrix import (
+    Form,
+    Rows,
+    column_matrix,
+    form_of,
+    plain_matrix,
+    rows_of,
+)
 from paramgen.network.lowering.operands import element_type, factor, output_range, walk, window
 from paramgen.network.moves import View
-from paramgen.network.program import Field
+
+_MOST_TUNED_GROUPS = 64  # Each takes a descriptor.
 
 
 def _form(operator: Operator) -> Form:
@@ -19,59 +32,59 @@ def _form(operator: Operator) -> Form:
     return form_of(operator.input(0), operator.input(1), operator.output, int32_sums)
 
 
-def _filters(
-    builder: Builder,
-    operator: Operator,
-    form: Form,
-    source: Value,
-    bias: Value | None,
-    axis: int = 0,
-) -> Field:
+def _rows(operator: Operator, form: Form, source: Value, bias: Value | None, axis: int = 0) -> Rows:
     weights, result = operator.input(1), operator.output
     limits = output_range(result, operator.settings.activation)
-    return matrix(builder, form, source, weights, bias, result.scale, limits, axis)
+    return rows_of(form, source, weights, bias, result.scale, limits, axis)
 
 
 def convolution(builder: Builder, operator: Operator) -> None:
-    source, weights, result, form = (
-        operator.input(0),
-        operator.input(1),
-        operator.output,
-        _form(operator),
-    )
-    down, across = shapes.slides(operator, source.shape, weights.shape[1:3])
+    source, weights, result = operator.input(0), operator.input(1), operator.output
+    form, (down, across) = _form(operator), filters.slides(operator)
     depth, groups = weights.size // weights.shape[0], source.shape[3] // weights.shape[3]
     builder.multiply_adds = result.size * depth
-    filters = _filters(builder, operator, form, source, operator.optional(2))
-    ends: dict[str, Field] = {"input": builder.read(source), "output": builder.write(result)}
-    is_pointwise = all(s.taps == s.stride == 1 and s.input == s.output for s in (down, across))
-    if is_pointwise and groups == 1:  # Each pixel is a column as it stands.
-        builder.call("dense", str(form), **ends, matrix=filters, columns=source.size // depth)
-        return
-    builder.call(
-        "convolution",
-        str(form),
-        **ends,
-        patch=builder.scratch(source.dtype.nbytes(depth)),
-        matrix=filters,
-        window=window(source.shape, down, across),
-        groups=groups,
-    )
+    rows = _rows(operator, form, source, operator.optional(2))
+    is_plain_pointwise = filters.is_pointwise(down, across) and not form.is_tuned
+    if groups == 1 and (filters.covers_image(down, across) or is_plain_pointwise):
+        _dense(builder, operator, form, rows, depth)
+    elif form.is_tuned and groups <= _MOST_TUNED_GROUPS:
+        filters.convolution(builder, operator, form, rows, weights.elements())
+    else:
+        builder.call(
+            "convolution",
+            str(form),
+            input=builder.read(source),
+            output=builder.write(result),
+            patch=builder.scratch(source.dtype.nbytes(depth)),
+            matrix=plain_matrix(builder, form, weights, rows),
+            window=window(source.shape, down, across),
+            groups=groups,
+        )
 
 
 def depthwise(builder: Builder, operator: Operator) -> None:
     source, weights, result = operator.input(0), operator.input(1), operator.output
-    form = form_of(source, weights, result)
-    down, across = shapes.slides(operator, source.shape, weights.shape[1:3])
+    form, (down, across) = form_of(source, weights, result), filters.slides(operator)
+    channels, count = source.shape[3], result.shape[3]
     builder.multiply_adds = result.size * down.taps * across.taps
-    builder.call(
-        "depthwise",
-        str(form),
-        input=builder.read(source),
-        output=builder.write(result),
-        matrix=_filters(builder, operator, form, source, operator.optional(2), axis=3),
-        window=window(source.shape, down, across),
-    )
+    rows = _rows(operator, form, source, operator.optional(2), axis=3)
+    if form.is_tuned and channels == 1:  # Every filter sees the whole input.
+        filters.convolution(builder, operator, form, rows, weights.elements().transpose(3, 1, 2, 0))
+        return
+    if form.is_tuned and channels == count >= LANES and down.taps * across.taps <= MOST_TAPS:
+        filters.depthwise(builder, operator, form, rows)
+    else:
+        builder.call(
+            "depthwise",
+            str(form),
+            input=builder.read(source),
+            output=builder.write(result),
+            matrix=plain_matrix(builder, form, weights, rows),
+            window=window(source.shape, down, across),
+        )
+    # Unlike a convolution, it writes a pixel while it is still reading that pixel's window.
+    lead = filters.lead(source.shape, down, across, count) + count
+    builder.may_overlap(source, result, source.dtype.nbytes(lead))
 
 
 def transposed_convolution(builder: Builder, operator: Operator) -> None:
@@ -93,7 +106,9 @@ def transposed_convolution(builder: Builder, operator: Operator) -> None:
         input=builder.read(source),
         output=builder.write(result),
         patch=builder.scratch(source.dtype.nbytes(weights.size // weights.shape[0])),
-        matrix=_filters(builder, operator, form, source, operator.optional(3)),
+        matrix=column_matrix(
+            builder, form, weights, _rows(operator, form, source, operator.optional(3))
+        ),
         window=window(source.shape, down, across),
     )
 
@@ -109,13 +124,17 @@ def dense(builder: Builder, operator: Operator) -> None:
         return
     form = _form(operator)
     builder.multiply_adds = result.size * depth
+    _dense(builder, operator, form, _rows(operator, form, source, bias), depth)
+
+
+def _dense(builder: Builder, operator: Operator, form: Form, rows: Rows, depth: int) -> None:
     builder.call(
         "dense",
         str(form),
-        input=builder.read(source),
-        output=builder.write(result),
-        matrix=_filters(builder, operator, form, source, bias),
-        columns=source.size // depth,
+        input=builder.read(operator.input()),
+        output=builder.write(operator.output),
+        matrix=column_matrix(builder, form, operator.input(1), rows),
+        columns=operator.input().size // depth,
     )
 
 
