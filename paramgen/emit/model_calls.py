@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from paramgen.core.tensor import Shape, show_shape
 from paramgen.network import kernels
 from paramgen.network.program import Call, Field, Layer, Place, Program, Table
+from paramgen.plan.network import LIBRARY_KERNEL
 
 
 def region_name(region: str) -> str:
@@ -16,9 +17,8 @@ def region_name(region: str) -> str:
 
 def calls_text(program: Program) -> Iterator[str]:
     """Defines the microkernels, `pg_layers`, and `pg_reset` if the model has a state."""
-    if text := kernels.microkernels(
-        (call.kernel for call in program.calls), program.instruction_set
-    ):
+    built_in = (c.kernel for c in program.calls if not c.kernel.startswith(LIBRARY_KERNEL))
+    if text := kernels.microkernels(built_in, program.instruction_set):
         yield text
     if program.reset:
         yield from _function(program, "reset", [("The variables' first values", program.reset)])

@@ -17,7 +17,9 @@
 #endif
 
 /* The instructions that a model's kernels can use: Helium, Arm's DSP extension, or neither. */
-#if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 1)
+#if !IS_GNU /* The tuned kernels use GCC's extensions. */
+#define INSTRUCTION_SET 0
+#elif defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 1)
 #define INSTRUCTION_SET 2
 #elif defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32)
 #define INSTRUCTION_SET 1

@@ -109,7 +109,7 @@ def test_the_schema_follows_the_graph_and_the_layout_but_not_the_values(project,
         paramgen.pack(project.manifest, project.folder / "m.pack", cc=PLATFORMS[platform].words)
         content = (project.folder / "m.pack").read_bytes()
         assert packs.setdefault(schema(project, platform), content) == content
-    assert len(packs) > 1
+    assert len(packs) > 2  # The M4 has a layout of its own, and PowerPC a byte order.
 
 
 def test_a_pack_is_refused_without_the_targets_facts(project, model):
@@ -140,6 +140,7 @@ def test_a_model_with_no_constants_builds_runs_and_reports(project, emit, packs)
     if emit == "object":
         assert "TRANSPOSE" in run("paramgen report m.yaml", project.folder)
         run("paramgen report m.yaml --html m.html", project.folder)
+        run("paramgen pack m.yaml -o m.pack", project.folder)
 
 
 @pytest.mark.parametrize(
