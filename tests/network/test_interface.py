@@ -136,7 +136,7 @@ def test_retraining_changes_only_the_constants_values(tmp_path):
     assert np.mean(contents[0] != contents[1]) > 0.5
 
 
-def test_layers_of_one_shape_in_another_order_are_another_schema(tmp_path):
+def test_layers_listed_in_another_order_keep_the_schema(tmp_path):
     fingerprints = set()
     for order in 1, -1:
         w = writer.Writer()
@@ -147,7 +147,7 @@ def test_layers_of_one_shape_in_another_order_are_another_schema(tmp_path):
         w.graph.operators = w.graph.operators[::order]
         w.layer("SUB", branches, w.like(source))
         fingerprints.add(compiled(w.save(tmp_path / "m.tflite")).fingerprint)
-    assert len(fingerprints) == 2
+    assert len(fingerprints) == 1
 
 
 @pytest.mark.parametrize("compiler", ["g++ -std=c++11", "clang++ -std=c++17"])
