@@ -66,13 +66,13 @@ def table(
     if not is_possible(plan):
         yield from (*elsewhere, "")
         return
-    yield f"#ifdef __AVR__\nPARAMGEN_CODE({plan.addresses_name})"
+    yield f'#ifdef __AVR__\nPARAMGEN_CODE("{plan.addresses_name}")'
     yield f"static uint32_t {plan.addresses_name}(uint16_t paramgen_row)\n{{"
     yield "    switch (paramgen_row) {"
     for number, row in enumerate(rows):
         yield f"    case {number}u: return PARAMGEN_ADDRESS({row.symbol});"
     yield f"    default: return PARAMGEN_ADDRESS({plan.index_name});\n    }}\n}}\n"
-    yield f"PARAMGEN_NEAR({plan.table}) const paramgen_table {plan.table} = {{"
+    yield f'PARAMGEN_NEAR("{plan.table}") const paramgen_table {plan.table} = {{'
     yield f"    {sizes}, {plan.addresses_name}\n}};\n#else"
     yield from elsewhere
     yield "#endif\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -12,6 +13,9 @@ from paramgen.image.schema import schema, tensor_macros
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.names import format_macros
 
+_DEFINED = re.compile(r"^#define (\w+(?:\([^)]*\))?)", re.MULTILINE)
+_OFFERS_PER_LINE = 4
+
 
 def header(plan: Plan, additions: Sequence[Addition]) -> str:
     table = plan.table.upper()
@@ -21,6 +25,7 @@ def header(plan: Plan, additions: Sequence[Addition]) -> str:
         f"#ifndef {table}_H\n#define {table}_H\n",
         ctext.guards(plan),
         *avr.workaround(plan),
+        *(line for addition in additions for line in addition.header_start),
         ctext.C_LINKAGE,
         f"#define {table}_COUNT {len(plan.tensors)}",
     ]
@@ -35,12 +40,27 @@ def header(plan: Plan, additions: Sequence[Addition]) -> str:
         lines += (f"#define {name} {value}" for name, value in format_macros(placed))
         lines += typed.definition(placed)
         if not plan.takes_packs:
-            lines += ctext.declarations(placed, plan, partial(_length, placed))
+            lines += _declarations(placed, plan)
         lines += typed.accessors(placed, plan)
     if plan.macros:
         lines += ["", *(_definition(macro) for macro in plan.macros)]
     end = (line for addition in additions for line in addition.header_end)
-    return "\n".join([*lines, "", ctext.END_C_LINKAGE, *end, "#endif\n"])
+    text = "\n".join([*lines, "", ctext.END_C_LINKAGE, *end])
+    return "\n".join([text, *_offers(text), "\n#endif\n"])
+
+
+def _declarations(placed: Placed, plan: Plan) -> Iterator[str]:
+    for line in ctext.declarations(placed, plan, partial(_length, placed)):
+        if line.endswith(("[];", ", );")):  # It has no length, in C's spelling or in AVR's.
+            yield ctext.deviation("8.11")
+        yield line
+
+
+def _offers(text: str) -> Iterator[str]:
+    """Uses each macro that the text defines, to no effect. paramgen.h says why."""
+    macros = _DEFINED.findall(text)
+    for start in range(0, len(macros), _OFFERS_PER_LINE):
+        yield f"PARAMGEN_OFFERS({', '.join(macros[start : start + _OFFERS_PER_LINE])})"
 
 
 def _definition(macro: Macro) -> str:

@@ -61,7 +61,7 @@ def header_text(model: Model) -> str:
     program, prefix, upper = model.program, model.prefix, model.prefix.upper()
     starts = f"{prefix}_state *state, {prefix}_arena *arena"
     lines = [
-        _QUANTIZATION,
+        *([_QUANTIZATION] if any(port.quantization for _, port in ports(program)) else []),
         f"#define {upper}_ARENA_BYTES {program.arena_bytes}",
         f"#define {upper}_STATE_BYTES {program.state_bytes} /* of the model's variables */\n",
         "/* Activations and scratch. Between runs it is free for other use. */",
@@ -104,7 +104,7 @@ def header_text(model: Model) -> str:
 
 def _storage(nbytes: str) -> str:
     """Bytes that are aligned for any element."""
-    return f"union {{ unsigned char bytes_[{nbytes}]; int64_t align_; }}"
+    return f"struct {{ unsigned char bytes_[{nbytes}]; PARAMGEN_ALIGN_AS_INT64; }}"
 
 
 # ---- NAME.c ---------------------------------------------------------------------------------

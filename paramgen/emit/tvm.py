@@ -50,7 +50,8 @@ def _storage_ids(graph: bool | str, names: Sequence[str], inputs: Inputs) -> Map
 
 def _definitions(plan: Plan, storage_ids: Mapping[int, int]) -> Iterator[str]:
     """The symbols are in a function of their own, where no name of TVM's hides one."""
-    yield """PARAMGEN_CODE(paramgen_linked) static const void *paramgen_linked(int32_t paramgen_key)
+    yield """PARAMGEN_CODE("paramgen_linked")
+static const void *paramgen_linked(int32_t paramgen_key)
 {
     switch (paramgen_key) {"""
     for key, number in sorted(storage_ids.items()):
@@ -60,7 +61,7 @@ def _definitions(plan: Plan, storage_ids: Mapping[int, int]) -> Iterator[str]:
 }}
 
 /* TVM's convention: type code 3 and the pointer, or 4 and NULL; 0 either way. */
-PARAMGEN_CODE(_lookup_linked_param)
+PARAMGEN_CODE("_lookup_linked_param")
 {_SIGNATURE}
 {{
     const int64_t key = *(const int64_t *)args;

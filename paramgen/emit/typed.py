@@ -16,9 +16,11 @@ static inline const {type} *{symbol}_from(const paramgen_table *paramgen_in)
     uintptr_t paramgen_at = 0u;
     if (paramgen_get(paramgen_in, {id}, &paramgen_found) == PARAMGEN_OK) {{
         if ((paramgen_found.dtype == {dtype}u) && (paramgen_found.nbytes == {nbytes}u)) {{
+            {to_integer}
             paramgen_at = (uintptr_t)(const uint8_t *)paramgen_found.data;
         }}
     }}
+    {to_pointer}
     return ((paramgen_at & {low_bits}u) == 0u) ? (const {type} *)paramgen_at : NULL;
 }}"""
 _AT = """#ifdef PARAMGEN_SPACE
@@ -26,7 +28,7 @@ _AT = """#ifdef PARAMGEN_SPACE
 static inline const PARAMGEN_SPACE char *{symbol}_at(size_t paramgen_index)
 {{
     return (paramgen_index < {count}u) ? paramgen_string_at_({symbol}, paramgen_index)
-                                       : (const PARAMGEN_SPACE char *)0;
+                                       : (const PARAMGEN_SPACE char *)NULL;
 }}
 #endif"""
 
@@ -56,6 +58,7 @@ def definition(placed: Placed) -> Iterator[str]:
         yield from (f"    {_member(field)}" for field in members(dtype))
         yield f"}} {name};"
         yield "/* This does not compile if the compiler lays the record out in another way. */"
+        yield ctext.deviation("2.3")
         yield f"typedef char {name}_layout[((sizeof({name}) == {dtype.nbytes(1)}u)"
         yield from (f"    && (offsetof({name}, {f.name}) == {f.offset}u)" for f in dtype.fields)
         yield "    ) ? 1 : -1];"
@@ -87,5 +90,7 @@ def accessors(placed: Placed, plan: Plan) -> Iterator[str]:
             id=f"(uint32_t){symbol.upper()}_ID",
             dtype=tensor.dtype.code,
             nbytes=tensor.nbytes,
+            to_integer=ctext.deviation("11.4", "11.5"),
+            to_pointer=ctext.deviation("11.4", "15.5"),
             low_bits=min(placed.align, tensor.dtype.align) - 1,
         )

@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PARAMGEN_RUNTIME_VERSION 1
+#define PARAMGEN_RUNTIME_VERSION 2
 #define PARAMGEN_MAX_DIMS 10
 #define PARAMGEN_LABEL_BYTES 64
 
@@ -29,9 +29,9 @@ extern "C" {
 /* 16-bit floats are stored as their bits. paramgen_half is the native type, where there is one. */
 typedef uint16_t paramgen_float16;
 typedef uint16_t paramgen_bfloat16;
-typedef struct { paramgen_float16 re, im; } paramgen_complex32;
-typedef struct { float re, im; } paramgen_complex64;
-typedef struct { double re, im; } paramgen_complex128;
+typedef struct { paramgen_float16 re; paramgen_float16 im; } paramgen_complex32;
+typedef struct { float re; float im; } paramgen_complex64;
+typedef struct { double re; double im; } paramgen_complex128;
 
 #if defined(__GNUC__) && defined(__ARM_FP16_FORMAT_IEEE)
 #define PARAMGEN_HAS_HALF 1
@@ -39,49 +39,79 @@ typedef __fp16 paramgen_half;
 #elif defined(__GNUC__) && defined(__FLT16_MANT_DIG__)
 #define PARAMGEN_HAS_HALF 1
 __extension__ typedef _Float16 paramgen_half;
+#elif !defined(__STDC__) && !defined(__STDC_HOSTED__) && !defined(_MSC_VER)
+/* This is no compiler but an analyser, which should see the code that depends on the type. */
+#define PARAMGEN_HAS_HALF 1
+typedef float paramgen_half;
 #endif
 
-/* X(constant, name, C type, kind, bits, fraction bits), in the order of their codes. */
-#define PARAMGEN_DTYPES(X)                                      \
-    X(BOOL, "bool", uint8_t, 'u', 8, 0)                         \
-    X(INT2, "int2", uint8_t, 'i', 2, 0)                         \
-    X(UINT2, "uint2", uint8_t, 'u', 2, 0)                       \
-    X(INT4, "int4", uint8_t, 'i', 4, 0)                         \
-    X(UINT4, "uint4", uint8_t, 'u', 4, 0)                       \
-    X(INT8, "int8", int8_t, 'i', 8, 0)                          \
-    X(UINT8, "uint8", uint8_t, 'u', 8, 0)                       \
-    X(INT16, "int16", int16_t, 'i', 16, 0)                      \
-    X(UINT16, "uint16", uint16_t, 'u', 16, 0)                   \
-    X(INT32, "int32", int32_t, 'i', 32, 0)                      \
-    X(UINT32, "uint32", uint32_t, 'u', 32, 0)                   \
-    X(INT64, "int64", int64_t, 'i', 64, 0)                      \
-    X(UINT64, "uint64", uint64_t, 'u', 64, 0)                   \
-    X(FLOAT8_E4M3FN, "float8_e4m3fn", uint8_t, 'f', 8, 3)       \
-    X(FLOAT8_E5M2, "float8_e5m2", uint8_t, 'f', 8, 2)           \
-    X(FLOAT16, "float16", paramgen_float16, 'f', 16, 10)        \
-    X(BFLOAT16, "bfloat16", paramgen_bfloat16, 'f', 16, 7)      \
-    X(FLOAT32, "float32", float, 'f', 32, 23)                   \
-    X(FLOAT64, "float64", double, 'f', 64, 52)                  \
-    X(COMPLEX32, "complex32", paramgen_complex32, 'c', 32, 10)  \
-    X(COMPLEX64, "complex64", paramgen_complex64, 'c', 64, 23)  \
-    X(COMPLEX128, "complex128", paramgen_complex128, 'c', 128, 52) \
-    X(Q7, "q7", int8_t, 'i', 8, 7)                              \
-    X(Q15, "q15", int16_t, 'i', 16, 15)                         \
-    X(Q31, "q31", int32_t, 'i', 32, 31)                         \
-    X(PALETTE, "palette", uint8_t, 'u', 0, 0)
+/* Each dtype's row: (constant, name, C type, kind, bits, fraction bits). */
+#define PARAMGEN_BOOL_ (PARAMGEN_BOOL, "bool", uint8_t, 'u', 8u, 0u)
+#define PARAMGEN_INT2_ (PARAMGEN_INT2, "int2", uint8_t, 'i', 2u, 0u)
+#define PARAMGEN_UINT2_ (PARAMGEN_UINT2, "uint2", uint8_t, 'u', 2u, 0u)
+#define PARAMGEN_INT4_ (PARAMGEN_INT4, "int4", uint8_t, 'i', 4u, 0u)
+#define PARAMGEN_UINT4_ (PARAMGEN_UINT4, "uint4", uint8_t, 'u', 4u, 0u)
+#define PARAMGEN_INT8_ (PARAMGEN_INT8, "int8", int8_t, 'i', 8u, 0u)
+#define PARAMGEN_UINT8_ (PARAMGEN_UINT8, "uint8", uint8_t, 'u', 8u, 0u)
+#define PARAMGEN_INT16_ (PARAMGEN_INT16, "int16", int16_t, 'i', 16u, 0u)
+#define PARAMGEN_UINT16_ (PARAMGEN_UINT16, "uint16", uint16_t, 'u', 16u, 0u)
+#define PARAMGEN_INT32_ (PARAMGEN_INT32, "int32", int32_t, 'i', 32u, 0u)
+#define PARAMGEN_UINT32_ (PARAMGEN_UINT32, "uint32", uint32_t, 'u', 32u, 0u)
+#define PARAMGEN_INT64_ (PARAMGEN_INT64, "int64", int64_t, 'i', 64u, 0u)
+#define PARAMGEN_UINT64_ (PARAMGEN_UINT64, "uint64", uint64_t, 'u', 64u, 0u)
+#define PARAMGEN_FLOAT8_E4M3FN_ (PARAMGEN_FLOAT8_E4M3FN, "float8_e4m3fn", uint8_t, 'f', 8u, 3u)
+#define PARAMGEN_FLOAT8_E5M2_ (PARAMGEN_FLOAT8_E5M2, "float8_e5m2", uint8_t, 'f', 8u, 2u)
+#define PARAMGEN_FLOAT16_ (PARAMGEN_FLOAT16, "float16", paramgen_float16, 'f', 16u, 10u)
+#define PARAMGEN_BFLOAT16_ (PARAMGEN_BFLOAT16, "bfloat16", paramgen_bfloat16, 'f', 16u, 7u)
+#define PARAMGEN_FLOAT32_ (PARAMGEN_FLOAT32, "float32", float, 'f', 32u, 23u)
+#define PARAMGEN_FLOAT64_ (PARAMGEN_FLOAT64, "float64", double, 'f', 64u, 52u)
+#define PARAMGEN_COMPLEX32_ (PARAMGEN_COMPLEX32, "complex32", paramgen_complex32, 'c', 32u, 10u)
+#define PARAMGEN_COMPLEX64_ (PARAMGEN_COMPLEX64, "complex64", paramgen_complex64, 'c', 64u, 23u)
+#define PARAMGEN_COMPLEX128_ \
+    (PARAMGEN_COMPLEX128, "complex128", paramgen_complex128, 'c', 128u, 52u)
+#define PARAMGEN_Q7_ (PARAMGEN_Q7, "q7", int8_t, 'i', 8u, 7u)
+#define PARAMGEN_Q15_ (PARAMGEN_Q15, "q15", int16_t, 'i', 16u, 15u)
+#define PARAMGEN_Q31_ (PARAMGEN_Q31, "q31", int32_t, 'i', 32u, 31u)
+#define PARAMGEN_PALETTE_ (PARAMGEN_PALETTE, "palette", uint8_t, 'u', 0u, 0u)
 
-#define PARAMGEN_CODE_(constant, name, type, kind, bits, fraction) PARAMGEN_##constant,
-#define PARAMGEN_TYPE_(constant, name, type, kind, bits, fraction) \
-    typedef type paramgen_##constant##_;
+/* Applies the macro X to each row, in the order of their codes. */
+#define PARAMGEN_EXPAND_(call) call
+#define PARAMGEN_ROW_(macro, row) PARAMGEN_EXPAND_(macro row)
+#define PARAMGEN_DTYPES(X)                                                       \
+    PARAMGEN_ROW_(X, PARAMGEN_BOOL_) PARAMGEN_ROW_(X, PARAMGEN_INT2_)            \
+    PARAMGEN_ROW_(X, PARAMGEN_UINT2_) PARAMGEN_ROW_(X, PARAMGEN_INT4_)           \
+    PARAMGEN_ROW_(X, PARAMGEN_UINT4_) PARAMGEN_ROW_(X, PARAMGEN_INT8_)           \
+    PARAMGEN_ROW_(X, PARAMGEN_UINT8_) PARAMGEN_ROW_(X, PARAMGEN_INT16_)          \
+    PARAMGEN_ROW_(X, PARAMGEN_UINT16_) PARAMGEN_ROW_(X, PARAMGEN_INT32_)         \
+    PARAMGEN_ROW_(X, PARAMGEN_UINT32_) PARAMGEN_ROW_(X, PARAMGEN_INT64_)         \
+    PARAMGEN_ROW_(X, PARAMGEN_UINT64_) PARAMGEN_ROW_(X, PARAMGEN_FLOAT8_E4M3FN_) \
+    PARAMGEN_ROW_(X, PARAMGEN_FLOAT8_E5M2_) PARAMGEN_ROW_(X, PARAMGEN_FLOAT16_)  \
+    PARAMGEN_ROW_(X, PARAMGEN_BFLOAT16_) PARAMGEN_ROW_(X, PARAMGEN_FLOAT32_)     \
+    PARAMGEN_ROW_(X, PARAMGEN_FLOAT64_) PARAMGEN_ROW_(X, PARAMGEN_COMPLEX32_)    \
+    PARAMGEN_ROW_(X, PARAMGEN_COMPLEX64_) PARAMGEN_ROW_(X, PARAMGEN_COMPLEX128_) \
+    PARAMGEN_ROW_(X, PARAMGEN_Q7_) PARAMGEN_ROW_(X, PARAMGEN_Q15_)               \
+    PARAMGEN_ROW_(X, PARAMGEN_Q31_) PARAMGEN_ROW_(X, PARAMGEN_PALETTE_)
+
+#define PARAMGEN_CODE_(constant, name, type, kind, bits, fraction) constant,
 #define PARAMGEN_NAME_(constant, name, type, kind, bits, fraction) name,
-PARAMGEN_DTYPES(PARAMGEN_TYPE_)
+#define PARAMGEN_TYPE_(constant, name, type, kind, bits, fraction) type
 
-/* These are plain integers, so that -fshort-enums cannot change a struct or a call. */
+/* This does not compile if one of those types has an unexpected size. */
+extern const char paramgen_type_sizes_[((sizeof(paramgen_complex32) == 4u)
+    && (sizeof(paramgen_complex64) == (2u * sizeof(float)))
+    && (sizeof(paramgen_complex128) == (2u * sizeof(double)))
+#ifdef PARAMGEN_HAS_HALF
+    && (sizeof(paramgen_half *) == sizeof(paramgen_float16 *))
+#endif
+    && (sizeof(paramgen_bfloat16) == 2u)) ? 1 : -1];
+
+/* These are plain integers, so that -fshort-enums cannot change a struct or a call. Each
+ * list of constants declares an object that is never used, or cppcheck 2.10 sees an unused tag. */
 typedef uint8_t paramgen_dtype;
-enum { PARAMGEN_DTYPES(PARAMGEN_CODE_) PARAMGEN_DTYPE_COUNT };
+extern const enum { PARAMGEN_DTYPES(PARAMGEN_CODE_) PARAMGEN_DTYPE_COUNT } paramgen_dtypes_;
 
 typedef int paramgen_status;
-enum {
+extern const enum {
     PARAMGEN_OK,
     PARAMGEN_NOT_FOUND,        /* no such name, id or part */
     PARAMGEN_OUT_OF_RANGE,     /* the range passes the tensor's end */
@@ -96,16 +126,16 @@ enum {
     PARAMGEN_MISALIGNED,       /* the pack's address is less aligned than its tensors */
     PARAMGEN_TRUNCATED,        /* the pack is longer than `nbytes`, or a string than `size` */
     PARAMGEN_INCOMPLETE        /* the pack's end was never written */
-};
+} paramgen_statuses_;
 
 typedef uint8_t paramgen_part;
-enum {
+extern const enum {
     PARAMGEN_SCALE,         /* float32, one per channel */
     PARAMGEN_ZERO_POINT,    /* int32, one per channel */
     PARAMGEN_PALETTE_TABLE, /* the values, one row per channel */
     PARAMGEN_MULTIPLIER,    /* int32, one per channel */
     PARAMGEN_SHIFT          /* int32, one per channel */
-};
+} paramgen_parts_;
 
 /* Copies `nbytes` from `offset` in a pack to `dst`, and returns 0 if it could. */
 typedef int (*paramgen_reader)(void *context, uint32_t offset, void *dst, size_t nbytes);
@@ -115,18 +145,24 @@ struct paramgen_tensor;
 
 /* A set of tensors. All fields are private. It must outlive the descriptors taken from it. */
 typedef struct paramgen_table {
-    uint32_t words_, rows_, count_, seed_, buckets_, slots_;
+    uint32_t words_;
+    uint32_t rows_;
+    uint32_t count_;
+    uint32_t seed_;
+    uint32_t buckets_;
+    uint32_t slots_;
 #ifdef __AVR__
     uint32_t (*locate_)(uint16_t row); /* far addresses are not constants in C */
 #else
     const uint32_t *index_;
     const void *const *addresses_;
     const unsigned char *pack_;
-    uint32_t (*load_)(struct paramgen_cursor_ *, uint32_t at);
-    const void *(*place_)(struct paramgen_cursor_ *, uint32_t row, struct paramgen_tensor *);
+    uint32_t (*load_)(struct paramgen_cursor_ *c, uint32_t at);
+    const void *(*place_)(struct paramgen_cursor_ *c, uint32_t row, struct paramgen_tensor *out);
     paramgen_reader read_;
     void *context_;
-    uint32_t size_, crc_;
+    uint32_t size_;
+    uint32_t crc_;
 #endif
 } paramgen_table;
 
@@ -142,7 +178,8 @@ typedef struct paramgen_tensor {
     uint32_t crc32;
     uint32_t shape[PARAMGEN_MAX_DIMS]; /* as stored; only the first `ndim` are set */
     const paramgen_table *table_;
-    uint32_t entry_, address_;
+    uint32_t entry_;
+    uint32_t address_;
 } paramgen_tensor;
 
 /* How a tensor's stored elements stand for its values. */
@@ -198,7 +235,7 @@ paramgen_status paramgen_check(const paramgen_tensor *tensor);
  * Call paramgen_read_floats. The two names that end in _ are private: the one multiplication is in
  * this header, so that paramgen.c links without a floating-point library. */
 paramgen_status paramgen_decode_(const paramgen_tensor *tensor, uint32_t first, float *dst,
-                                 size_t count, float (*multiply)(float, float));
+                                 size_t count, float (*multiply)(float a, float b));
 static inline float paramgen_multiply_(float a, float b) { return a * b; }
 static inline paramgen_status paramgen_read_floats(const paramgen_tensor *tensor, uint32_t first,
                                                    float *dst, size_t count)
@@ -256,12 +293,13 @@ const void *paramgen_find_data(const paramgen_table *table, const char *name, pa
 
 /* const float *w = PARAMGEN_FIND_AS(&kws_tensors, "fc.weight", FLOAT32, 10, 64);
  * const int8_t *q = PARAMGEN_DATA_AS(&tensor, INT8, PARAMGEN_ANY, 3); */
-#define PARAMGEN_FIND_AS(table, name, dtype, ...)                                       \
-    ((const paramgen_##dtype##_ *)paramgen_find_data(table, name, PARAMGEN_##dtype,     \
-                                                     PARAMGEN_SHAPE_(__VA_ARGS__)))
-#define PARAMGEN_DATA_AS(tensor, dtype, ...)                                            \
-    ((const paramgen_##dtype##_ *)paramgen_data(tensor, PARAMGEN_##dtype,               \
-                                                PARAMGEN_SHAPE_(__VA_ARGS__)))
+#define PARAMGEN_FIND_AS(table, name, dtype, ...) \
+    PARAMGEN_AS_(PARAMGEN_##dtype##_,             \
+                 paramgen_find_data(table, name, PARAMGEN_##dtype, PARAMGEN_SHAPE_(__VA_ARGS__)))
+#define PARAMGEN_DATA_AS(tensor, dtype, ...) \
+    PARAMGEN_AS_(PARAMGEN_##dtype##_,        \
+                 paramgen_data(tensor, PARAMGEN_##dtype, PARAMGEN_SHAPE_(__VA_ARGS__)))
+#define PARAMGEN_AS_(row, data) ((const PARAMGEN_ROW_(PARAMGEN_TYPE_, row) *)(data))
 #define PARAMGEN_SHAPE_(...) \
     sizeof(PARAMGEN_SIZES_(__VA_ARGS__)) / sizeof(uint32_t), PARAMGEN_SIZES_(__VA_ARGS__)
 #ifdef __cplusplus
@@ -299,7 +337,7 @@ size_t paramgen_describe(const paramgen_tensor *tensor, char *dst, size_t size);
 static inline const char *paramgen_dtype_name(paramgen_dtype dtype)
 {
     const char *const names[] = {PARAMGEN_DTYPES(PARAMGEN_NAME_)};
-    return dtype < PARAMGEN_DTYPE_COUNT ? names[dtype] : "?";
+    return (dtype < PARAMGEN_DTYPE_COUNT) ? names[dtype] : "?";
 }
 #else
 const char *paramgen_dtype_name(paramgen_dtype dtype);
@@ -353,28 +391,25 @@ template <typename... Sizes> shape_<sizeof...(Sizes)> sizes_(Sizes... sizes)
 
 template <typename T> struct element;
 template <typename T> struct element<const T> : element<T> {};
-#define PARAMGEN_ELEMENT_(type, first, second)                       \
-    template <> struct element<type> {                               \
-        enum { dtype = PARAMGEN_##first, also = PARAMGEN_##second }; \
-    };
-PARAMGEN_ELEMENT_(bool, BOOL, BOOL)
-PARAMGEN_ELEMENT_(int8_t, INT8, Q7)
-PARAMGEN_ELEMENT_(int16_t, INT16, Q15)
-PARAMGEN_ELEMENT_(int32_t, INT32, Q31)
-PARAMGEN_ELEMENT_(int64_t, INT64, INT64)
-PARAMGEN_ELEMENT_(uint8_t, UINT8, UINT8)
-PARAMGEN_ELEMENT_(uint16_t, UINT16, UINT16)
-PARAMGEN_ELEMENT_(uint32_t, UINT32, UINT32)
-PARAMGEN_ELEMENT_(uint64_t, UINT64, UINT64)
-PARAMGEN_ELEMENT_(float16, FLOAT16, FLOAT16)
-PARAMGEN_ELEMENT_(bfloat16, BFLOAT16, BFLOAT16)
-PARAMGEN_ELEMENT_(float, FLOAT32, FLOAT32)
-PARAMGEN_ELEMENT_(double, FLOAT64, FLOAT64)
-PARAMGEN_ELEMENT_(paramgen_complex32, COMPLEX32, COMPLEX32)
-PARAMGEN_ELEMENT_(paramgen_complex64, COMPLEX64, COMPLEX64)
-PARAMGEN_ELEMENT_(paramgen_complex128, COMPLEX128, COMPLEX128)
+template <int First, int Second = First> struct codes_ { enum { dtype = First, also = Second }; };
+template <> struct element<bool> : codes_<PARAMGEN_BOOL> {};
+template <> struct element<int8_t> : codes_<PARAMGEN_INT8, PARAMGEN_Q7> {};
+template <> struct element<int16_t> : codes_<PARAMGEN_INT16, PARAMGEN_Q15> {};
+template <> struct element<int32_t> : codes_<PARAMGEN_INT32, PARAMGEN_Q31> {};
+template <> struct element<int64_t> : codes_<PARAMGEN_INT64> {};
+template <> struct element<uint8_t> : codes_<PARAMGEN_UINT8> {};
+template <> struct element<uint16_t> : codes_<PARAMGEN_UINT16> {};
+template <> struct element<uint32_t> : codes_<PARAMGEN_UINT32> {};
+template <> struct element<uint64_t> : codes_<PARAMGEN_UINT64> {};
+template <> struct element<float16> : codes_<PARAMGEN_FLOAT16> {};
+template <> struct element<bfloat16> : codes_<PARAMGEN_BFLOAT16> {};
+template <> struct element<float> : codes_<PARAMGEN_FLOAT32> {};
+template <> struct element<double> : codes_<PARAMGEN_FLOAT64> {};
+template <> struct element<paramgen_complex32> : codes_<PARAMGEN_COMPLEX32> {};
+template <> struct element<paramgen_complex64> : codes_<PARAMGEN_COMPLEX64> {};
+template <> struct element<paramgen_complex128> : codes_<PARAMGEN_COMPLEX128> {};
 #ifdef PARAMGEN_HAS_HALF
-PARAMGEN_ELEMENT_(paramgen_half, FLOAT16, FLOAT16)
+template <> struct element<paramgen_half> : codes_<PARAMGEN_FLOAT16> {};
 #endif
 
 /* The data, or nullptr, as with paramgen_data. With no sizes, only the dtype is checked. */
@@ -402,7 +437,7 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 
 /* ---- For generated files -------------------------------------------------------------------- */
 
-/* Left undefined where the compiler does not say. */
+/* 1 or 0, or -1 where the compiler does not say. */
 #if defined(__BYTE_ORDER__) && defined(__ORDER_BIG_ENDIAN__)
 #define PARAMGEN_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 #elif defined(__IAR_SYSTEMS_ICC__) && defined(__LITTLE_ENDIAN__)
@@ -412,6 +447,8 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #define PARAMGEN_BIG_ENDIAN 1
 #elif defined(__CC_ARM) || defined(__little_endian__) || defined(_MSC_VER) || defined(__SDCC)
 #define PARAMGEN_BIG_ENDIAN 0
+#else
+#define PARAMGEN_BIG_ENDIAN (-1)
 #endif
 
 /* Unless told, x86-64 compilers take an array to be aligned to 16, and vector loads then fault. */
@@ -419,6 +456,13 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #define PARAMGEN_ONLY_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #else
 #define PARAMGEN_ONLY_ALIGNED(bytes)
+#endif
+
+/* A last member that aligns its struct for any element. Under GCC and Clang it takes no room. */
+#if defined(__GNUC__) || defined(__clang__)
+#define PARAMGEN_ALIGN_AS_INT64 __extension__ int64_t align_[0]
+#else
+#define PARAMGEN_ALIGN_AS_INT64 int64_t align_
 #endif
 
 /* On AVR an ordinary read of these symbols would silently read RAM. GNU C has address spaces that
@@ -432,6 +476,7 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #define PARAMGEN_SPACE __flash
 #endif
 #endif
+#define PARAMGEN_DECLARE_(type, symbol) extern const type symbol
 #ifdef PARAMGEN_SPACE
 #define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
 #define PARAMGEN_VALUE(type, symbol) extern const PARAMGEN_SPACE type symbol
@@ -441,7 +486,8 @@ extern "C++" {
 template <typename T> class paramgen_use_pgm_read { T in_flash_; };
 }
 #define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)[count]
-#define PARAMGEN_VALUE(type, symbol) extern const paramgen_use_pgm_read<type> symbol
+#define PARAMGEN_VALUE(type, symbol) \
+    PARAMGEN_DECLARE_(paramgen_use_pgm_read<__typeof__(type)>, symbol)
 #else
 #define PARAMGEN_ARRAY(type, symbol, count) PARAMGEN_VALUE(type, symbol)
 #define PARAMGEN_VALUE(type, symbol) extern const struct paramgen_use_PARAMGEN_READ_SYMBOL symbol
@@ -465,19 +511,21 @@ static inline const PARAMGEN_SPACE char *paramgen_string_at_(const PARAMGEN_SPAC
 #endif
 
 /* Sections of their own for one function, one array, and one small array that AVR keeps below
- * 64 KiB. Large arrays go after the code there, so as not to push other PROGMEM data past it. */
+ * 64 KiB. Large arrays go after the code there, so as not to push other PROGMEM data past it.
+ * Each name is a string. */
+#define PARAMGEN_IN_(prefix, name) __attribute__((section(prefix name)))
 #if defined(__GNUC__) && defined(__ELF__)
-#define PARAMGEN_CODE(name) __attribute__((section(".text." #name)))
+#define PARAMGEN_CODE(name) PARAMGEN_IN_(".text.", name)
 #else
 #define PARAMGEN_CODE(name)
 #endif
 #if defined(__AVR__)
-#define PARAMGEN_RODATA(name) __attribute__((section(".text.paramgen." #name), aligned(2)))
-#define PARAMGEN_NEAR(name) __attribute__((section(".progmem.data." #name)))
+#define PARAMGEN_RODATA(name) PARAMGEN_IN_(".text.paramgen.", name) __attribute__((aligned(2)))
+#define PARAMGEN_NEAR(name) PARAMGEN_IN_(".progmem.data.", name)
 #elif defined(__GNUC__) && defined(__ELF__)
-#define PARAMGEN_RODATA(name) __attribute__((section(".rodata." #name)))
+#define PARAMGEN_RODATA(name) PARAMGEN_IN_(".rodata.", name)
 #elif defined(__MINGW32__)
-#define PARAMGEN_RODATA(name) __attribute__((section(".rdata$" #name)))
+#define PARAMGEN_RODATA(name) PARAMGEN_IN_(".rdata$", name)
 #else
 #define PARAMGEN_RODATA(name)
 #endif
@@ -486,5 +534,16 @@ static inline const PARAMGEN_SPACE char *paramgen_string_at_(const PARAMGEN_SPAC
 #elif !defined(PARAMGEN_NEAR)
 #define PARAMGEN_NEAR(name) PARAMGEN_RODATA(name)
 #endif
+
+/* A program need not use every macro that a header offers, but MISRA's rule 2.5 asks that each be
+ * used. So a header ends by listing them here, which expands them and leaves nothing. */
+#define PARAMGEN_OFFERS(...) PARAMGEN_NOTHING_(__VA_ARGS__)
+#define PARAMGEN_NOTHING_(...)
+PARAMGEN_OFFERS(PARAMGEN_RUNTIME_VERSION, PARAMGEN_LABEL_BYTES, PARAMGEN_HAS_HALF, PARAMGEN_ANY)
+PARAMGEN_OFFERS(PARAMGEN_BIG_ENDIAN, PARAMGEN_ALIGN_AS_INT64)
+PARAMGEN_OFFERS(PARAMGEN_FIND_AS(t, n, BOOL, 1), PARAMGEN_DATA_AS(t, BOOL, 1))
+PARAMGEN_OFFERS(PARAMGEN_READ_SYMBOL(s, 0, d, 1), PARAMGEN_NAME_(c, n, t, k, b, f))
+PARAMGEN_OFFERS(PARAMGEN_ONLY_ALIGNED(1), PARAMGEN_ARRAY(t, s, 1), PARAMGEN_DECLARE_(t, s))
+PARAMGEN_OFFERS(PARAMGEN_CODE(n), PARAMGEN_RODATA(n), PARAMGEN_NEAR(n), PARAMGEN_IN_(p, n))
 
 #endif

@@ -128,7 +128,7 @@ def test_a_mismatched_target_or_runtime_does_not_compile(project):
     assert "not generated for AVR" in run("avr-gcc -mmcu=atmega2560 -c m.c", project.out, None)
     assert "8-bit bytes" in run("gcc -U__CHAR_BIT__ -D__CHAR_BIT__=16 -c m.c", project.out, None)
     runtime = project.out / "paramgen.h"
-    runtime.write_text(runtime.read_text().replace("RUNTIME_VERSION 1", "RUNTIME_VERSION 2"))
+    runtime.write_text(runtime.read_text().replace("RUNTIME_VERSION 2", "RUNTIME_VERSION 1"))
     assert "different versions" in run("gcc -c m.c", project.out, None)
 
 

@@ -36,7 +36,9 @@ puts("ok"); return console_close(); }}"""
 
 def test_the_c_table_of_dtypes_is_the_python_one():
     header = (ROOT / "paramgen" / "runtime" / "paramgen.h").read_text()
-    rows = re.findall(r'X\(\w+, "(\w+)", (\w+), \'.\', (\d+),', header)
+    row = r'#define {}[\s\\]+\(\w+, "(\w+)", (\w+), \'.\', (\d+)u,'
+    order = re.findall(r"PARAMGEN_ROW_\(X, (\w+)\)", header)
+    rows = [re.search(row.format(name), header).groups() for name in order]
     table = [*dtypes.DTYPES.values(), dtypes.palette_indices(0)]
     assert list(enumerate(rows)) == [(d.code, (d.name, d.c_type, str(d.bits))) for d in table]
 
