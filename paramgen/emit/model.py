@@ -104,7 +104,7 @@ def header_text(model: Model) -> str:
 
 def _storage(nbytes: str) -> str:
     """Bytes that are aligned for any element."""
-    return f"struct {{ unsigned char bytes_[{nbytes}]; PARAMGEN_ALIGN_AS_INT64; }}"
+    return f"struct {{ unsigned char bytes_[{nbytes}] PARAMGEN_ALIGN_AS_INT64; }}"
 
 
 # ---- NAME.c ---------------------------------------------------------------------------------

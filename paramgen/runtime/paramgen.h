@@ -32,6 +32,7 @@ typedef uint16_t paramgen_bfloat16;
 typedef struct { paramgen_float16 re; paramgen_float16 im; } paramgen_complex32;
 typedef struct { float re; float im; } paramgen_complex64;
 typedef struct { double re; double im; } paramgen_complex128;
+typedef struct { int64_t value; } paramgen_widest_;
 
 #if defined(__GNUC__) && defined(__ARM_FP16_FORMAT_IEEE)
 #define PARAMGEN_HAS_HALF 1
@@ -103,6 +104,7 @@ extern const char paramgen_type_sizes_[((sizeof(paramgen_complex32) == 4u)
 #ifdef PARAMGEN_HAS_HALF
     && (sizeof(paramgen_half *) == sizeof(paramgen_float16 *))
 #endif
+    && (sizeof(paramgen_widest_) == 8u)
     && (sizeof(paramgen_bfloat16) == 2u)) ? 1 : -1];
 
 /* These are plain integers, so that -fshort-enums cannot change a struct or a call. Each
@@ -458,11 +460,11 @@ const T *find(const paramgen_table &table, const char *name, Sizes... sizes)
 #define PARAMGEN_ONLY_ALIGNED(bytes)
 #endif
 
-/* A last member that aligns its struct for any element. Under GCC and Clang it takes no room. */
+/* Follows a struct's only member, and aligns it for any element. ISO C needs a second member. */
 #if defined(__GNUC__) || defined(__clang__)
-#define PARAMGEN_ALIGN_AS_INT64 __extension__ int64_t align_[0]
+#define PARAMGEN_ALIGN_AS_INT64 __attribute__((aligned(__alignof__(paramgen_widest_))))
 #else
-#define PARAMGEN_ALIGN_AS_INT64 int64_t align_
+#define PARAMGEN_ALIGN_AS_INT64 ; paramgen_widest_ align_
 #endif
 
 /* On AVR an ordinary read of these symbols would silently read RAM. GNU C has address spaces that

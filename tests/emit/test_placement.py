@@ -153,16 +153,18 @@ int main(void) {{ paramgen_tensor t; uint8_t byte; console_open(); {checks}
     [("-std=gnu11", "-std=gnu11"), ("-std=c99", "-std=c99"), ("-x c++", "-std=gnu11 -fno-lto")],
 )
 def test_avr_links_with_lto_and_no_warning(project, emit, users, generated):
-    project.write("tensors: [{name: w, values: [1, 2], dtype: int16}]").build("avr", emit)
+    need("avr-gcc")
+    cc = "avr-gcc -mmcu=atmega328p -Os -flto -Wall -Werror"
+    project.write("tensors: [{name: w, values: [1, 2], dtype: int16}]")
+    paramgen.build(project.manifest, project.out, emit=emit, cc=cc.split())
     (project.out / "main.c").write_text(
         """#include "m.h"
 int main(void) { paramgen_tensor t; int16_t first; PARAMGEN_READ_SYMBOL(m_w, 0, &first, 2);
     return first + paramgen_find(&m_tensors, "w", &t); }"""
     )
-    cc = "avr-gcc -mmcu=atmega328p -Os -flto -Wall -Werror"
     run(f"{cc} {generated} -c m.c paramgen.c {'m_data.c' * (emit == 'c')}", project.out)
     run(f"{cc} {users} -c main.c", project.out)
-    assert run(f"{cc} -Wno-uninitialized main.o m.o m_data.o paramgen.o", project.out) == ""
+    assert run(f"{cc} main.o m.o m_data.o paramgen.o", project.out) == ""
 
 
 def test_a_plain_read_on_avr_does_not_compile_where_it_would_read_ram(project):
