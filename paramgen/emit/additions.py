@@ -8,7 +8,7 @@ from paramgen.plan.model import Plan
 
 
 def additions(plan: Plan) -> list[Addition]:
-    found = [Addition(header_end=plan.header_checks, source_start=plan.source_checks)]
+    found = [Addition(header_start=plan.header_checks, source_start=plan.source_checks)]
     if plan.target.tvm_lookup:
         found.append(load("paramgen.emit.tvm:addition")(plan))
     if plan.network:

@@ -166,7 +166,7 @@ def _function(signature: str, *body: str) -> str:
     """Each is in a section of its own, so that the linker can drop it."""
     name = re.findall(r"(\w+)\(", signature)[0]
     lines = (f"    {line}" for line in body)
-    return "\n".join([f"PARAMGEN_CODE({name})", signature, "{", *lines, "}"])
+    return "\n".join([f'PARAMGEN_CODE("{name}")', signature, "{", *lines, "}"])
 
 
 def _memory(starts: Iterable[str]) -> list[str]:

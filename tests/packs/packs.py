@@ -21,7 +21,7 @@ INDEX = 124
 STATUSES = re.findall(
     r"PARAMGEN_(\w+)",
     re.search(
-        r"paramgen_status;\n(.*?)};", Path(installed.RUNTIME, "paramgen.h").read_text(), re.S
+        r"paramgen_status;\n(.*?)\n}", Path(installed.RUNTIME, "paramgen.h").read_text(), re.S
     )[1],
 )
 
