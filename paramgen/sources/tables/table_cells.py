@@ -16,7 +16,7 @@ ERROR_VALUE = (
     r"|(?i:n/a|div/0!|value!|ref!|name\?|num!))"
 )
 _MISSING = re.compile(
-    rf"{ERROR_VALUE}|\#{(2,)}|=[^= ].*|Err:\d+|NA|na|NaT"
+    rf"{ERROR_VALUE}|\#{{4,}}|=[^= ].*|Err:\d+|NA|na|NaT"
     r"|(?i:<?n[/.]a\.?>?|<na>|\(?(?:none|null|nil|missing|undefined|blank|empty)\)?|tbd|\\N)"
 )
 _DASH = re.compile(r"[-?.\N{EN DASH}\N{EM DASH}]{1,2}")
@@ -45,7 +45,7 @@ def has_only_numbers(cells: Sequence[str], radix: int | None = None) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    """Whether it is an error value, a formula without its value, or a word for no value."""
+    """Whether it is an error value, `####`, a formula with no value, or a word for no value."""
     return _MISSING.fullmatch(cell) is not None
 
 

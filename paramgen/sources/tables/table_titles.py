@@ -113,6 +113,8 @@ def _is_faulty_row(
     held = list(filter(None, held))
     if not held:
         return is_titled and any(cells)
+    if filled(cells) == 1 and not cells[0].strip("#"):
+        return False  # This is a line of `#` that was drawn across the file.
     if any(map(is_missing, held)) or all(map(is_dash, held)) or _ADDRESS.fullmatch(cells[0]):
         return True
     numbers = sum(map(is_number, held))
