@@ -31,7 +31,7 @@ def load(
     variables: Variables = None,
 ) -> dict[str, DeviceTensor]:
     """A target's tensors by name, in the order of their ids."""
-    plan = plan_job(_job(manifest, target, cc, variables))
+    plan = plan_job(make_job(manifest, target, cc, variables))
     tensors = {}
     for number, placed in enumerate(plan.tensors):
         t = placed.tensor
@@ -67,7 +67,7 @@ def build(
     variables: Variables = None,
 ) -> list[str]:
     """Do what `paramgen build` does, and give the paths of the files that it wrote."""
-    job, folder = _job(manifest, target, cc, variables, probe, inputs), os.fspath(out)
+    job, folder = make_job(manifest, target, cc, variables, probe, inputs), os.fspath(out)
     if not check:
         return list(outputs.build(job, folder, emit, _text(depfile), progress, bindings).files)
     if depfile:
@@ -94,7 +94,7 @@ def pack(
     variables: Variables = None,
 ) -> list[str]:
     """Do what `paramgen pack` does, and give the paths of the packs."""
-    job = _job(manifest, target, cc, variables, probe, inputs)
+    job = make_job(manifest, target, cc, variables, probe, inputs)
     write = partial(_packing.pack, job) if each is None else partial(_packing.pack_each, job, each)
     place = {"address": address, "family": family, "hex_address": hex}
     written = write(os.fspath(out), label, **place, depfile=_text(depfile), progress=progress)
@@ -105,7 +105,7 @@ def _text(path: Path | None) -> str | None:
     return None if path is None else os.fspath(path)
 
 
-def _job(
+def make_job(
     manifest: Path,
     target: str | None,
     cc: Sequence[str],

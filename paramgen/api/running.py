@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from paramgen.api import Path, Variables, _job, rows
+from paramgen.api import Path, Variables, make_job, rows
 from paramgen.core import arrays, installed
 from paramgen.core.arrays import Array
 from paramgen.core.errors import Error
@@ -44,7 +44,7 @@ def run(
     `inputs` is an array, a mapping of `input0`, `input1`... to arrays, or a file of them.
     `progress` is called with the number of rows done and their total.
     """
-    job = _job(manifest, target, (), variables)
+    job = make_job(manifest, target, (), variables)
     return run_job(job, inputs, job.inputs(), progress)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from paramgen.audit.model import Histogram, Usage
 
+COLOURS = 8  # page.css has this many, as the classes c0, c1 and so on.
 _TILES = 48  # further tensors share one
 _ASPECT = 2.4  # about the map's width over its height
 
@@ -28,6 +29,10 @@ def size(nbytes: int) -> str:
         if (value := nbytes / (1 << shift)) >= 1:
             return f"{value:.{3 if value < 999 else 4}g} {unit}"
     return f"{nbytes} B"
+
+
+def fact_list(facts: Mapping[str, str]) -> str:
+    return f"<dl>{''.join(f'<div><dt>{k}<dd>{v}</div>' for k, v in facts.items())}</dl>"
 
 
 def gauge(usage: Usage) -> str:

@@ -20,6 +20,7 @@ from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
 
 _RENAMED = re.compile(rb"^_ZL\d+|(\.(lto_priv|llvm)\.\d+)+$")  # what C++ and LTO add to a static
+_DAMAGED = "this ELF file is truncated or damaged; link it again"
 _FOREIGN = {
     b"MZ": "a Windows program",
     b"\xcf\xfa\xed\xfe": "a Mach-O program",
@@ -98,11 +99,11 @@ class Image:
             yield
         except (ELFError, struct.error, ValueError, ArithmeticError, LookupError, OSError,
                 AssertionError, AttributeError, TypeError, RecursionError):  # fmt: skip
-            raise Error("this ELF file is truncated or damaged; link it again", self.at) from None
+            raise Error(_DAMAGED, self.at) from None
 
     def _bytes(self, offset: int, nbytes: int) -> bytes:
         if offset + nbytes > self._length:
-            raise Error("this ELF file is truncated or damaged; link it again", self.at)
+            raise Error(_DAMAGED, self.at)
         self._file.seek(offset)
         return self._file.read(nbytes)
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from html import escape
 
-from paramgen.audit.charts import size
+from paramgen.audit.charts import COLOURS, fact_list, size
 from paramgen.audit.model import LayerReport, ModelReport, show_shapes
 
 _TICKS = 16  # of the layers' numbers under the chart
-_COLOURS = 8
 LAYERS_HEAD = (
     '<tr><th class="n">Layer<th>Operator<th>Inputs<th>Outputs<th class="n first">Multiply-adds'
     '<th><th class="n first">Flash<th><th class="n first">Arena in use<th>'
@@ -29,7 +28,7 @@ def arena_card(model: ModelReport) -> Iterator[str]:
         tone = "bad" if model.excess else "good"
         facts["Budget"] = f'{size(model.ram_budget)}: <span class="{tone}">{model.verdict}</span>'
     yield '<div class="card model">'
-    yield f"<dl>{''.join(f'<div><dt>{k}<dd>{v}</div>' for k, v in facts.items())}</dl>"
+    yield fact_list(facts)
     if model.layers:
         yield from _arena(model)
     yield "</div>"
@@ -51,7 +50,7 @@ def _arena(model: ModelReport) -> Iterator[str]:
             "height": buffer.bytes / model.arena,
         }
         yield (
-            f'<div class="{"scratch" if buffer.scratch else f"c{number % _COLOURS}"}" title="'
+            f'<div class="{"scratch" if buffer.scratch else f"c{number % COLOURS}"}" title="'
             f'{what} of {buffer.bytes:,} bytes at {buffer.offset:,}, {when}" style="'
             f'{";".join(f"{key}:{100 * part:.3f}%" for key, part in box.items())}">'
             f"<p>{size(buffer.bytes)}</p></div>"

@@ -22,8 +22,7 @@ _CURE = "write the pack again"
 def check_pack(
     plan: Plan, image: FlashImage, pack: FoundPack, progress: Progress | None = None
 ) -> Findings:
-    header = pack.header
-    label = header.label.partition(b"\0")[0].decode(errors="replace")
+    header, label = pack.header, pack.header.label_text
     name = f"the pack {f'{label!a} ' * bool(label)}at {image.place(pack.address)}"
     try:
         sources.read(pack.source, "pack")

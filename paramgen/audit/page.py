@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
-from paramgen.audit.charts import flash_map, gauge, histogram, size
+from paramgen.audit.charts import COLOURS, fact_list, flash_map, gauge, histogram, size
 from paramgen.audit.model import Accuracy, Change, Report, TargetReport, TensorReport
 from paramgen.audit.model_page import LAYERS_HEAD, arena_card, layer_rows
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import show_shape
 from paramgen.plan.regions import RODATA, covers
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
-_COLOURS = 8
 _ROWS, _CARDS = 12, 8  # shown until the reader asks for all
 
 
@@ -23,9 +23,9 @@ def page(report: Report) -> str:
         for tensor in target.tensors:
             largest[tensor.name] = max(largest.get(tensor.name, 0), tensor.flash)
     ranked = sorted(largest, key=lambda name: -largest[name])
-    colours = {name: rank % _COLOURS for rank, name in enumerate(ranked)}
+    colours = {name: rank % COLOURS for rank, name in enumerate(ranked)}
     name = escape(report.name)
-    about = f"{_count(len(ranked), 'tensor')} for {_count(len(report.targets), 'target')}"
+    about = f"{counted(len(ranked), 'tensor')} for {counted(len(report.targets), 'target')}"
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -54,10 +54,6 @@ def _asset(name: str) -> str:
         return file.read()
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
     flash, converted = target.flash, target.converted()
     usages = [usage for usage in (flash, *target.sections) if usage.budget is not None]
@@ -79,7 +75,7 @@ def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
     }
     if model:
         facts["Model's RAM"] = size(model.ram)
-    yield f"<dl>{''.join(f'<div><dt>{k}<dd>{v}</div>' for k, v in facts.items())}</dl>"
+    yield fact_list(facts)
     apart = {  # companions stay with the table, wherever their tensor goes
         t.name: f"{t.name} {list(t.crc32)[1]}"
         for t in target.tensors

@@ -9,6 +9,7 @@ from paramgen import outputs
 from paramgen.cli.job import add_job_arguments, job_of
 from paramgen.cli.progress import progress
 from paramgen.core.late import load
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import show_shape
 from paramgen.emit import BINDINGS, EMITTERS
 from paramgen.toolchain.compiler import compile_command
@@ -70,5 +71,5 @@ def summarise(built: outputs.Built, args: argparse.Namespace) -> None:
         print(f"{args.manifest}: note: {note}")
     own = {symbol for symbol, stored in built.stored.items() if not stored.same_as}
     nbytes = sum(placed.tensor.nbytes for placed in plan.arrays() if placed.symbol in own)
-    count = f"{len(plan.tensors):,} tensor{'s' * (len(plan.tensors) != 1)}"
+    count = counted(len(plan.tensors), "tensor")
     print(f"{plan.name}: {count}, {nbytes:,} bytes for {plan.target.name} -> {args.output}")

@@ -13,6 +13,7 @@ from paramgen.core import limits
 from paramgen.core.dtypes import DTYPES
 from paramgen.core.items import Item, Refused, hints_of, tensor_of
 from paramgen.core.late import Late, arrays, load, np
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import Tensor
 from paramgen.sources.detection import Foreign
 from paramgen.sources.source import Source
@@ -71,7 +72,7 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
 
         nbytes = sum(tensor_of(item).nbytes for item in kept)
         size = "" if hints_of(kept[0]).untyped else f", {nbytes:,} bytes"
-        count = f"{len(kept):,} tensor{'s' * (len(kept) != 1)}"
+        count = counted(len(kept), "tensor")
         entries.append(f"  - file: {_quoted(source.name)}  # {count}{size}")
         keys = [f"# {_HINTS[found]}"] if found in _HINTS else []
         keys = [f"# It is {whole.what}, and is embedded whole."] if whole else keys

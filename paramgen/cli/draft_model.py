@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from paramgen.core.c_names import c_name
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import show_shape
 from paramgen.network.program import Port, Program
 from paramgen.plan.network import c_names, ports
@@ -29,8 +30,7 @@ def lines(program: Program, name: str, quoted_file: str) -> Iterator[str]:
     yield from ("# The model becomes a C function:", "#")
     yield from (f"#   {line}".rstrip() for line in _usage(program, name))
     yield from ("#", f"# To try it here: paramgen run {name}.yaml INPUTS.npy -o OUTPUTS.npz")
-    count = len(program.layers)
-    yield from ("model:", f"  file: {quoted_file}  # {count:,} layer{'s' * (count != 1)}")
+    yield from ("model:", f"  file: {quoted_file}  # {counted(len(program.layers), 'layer')}")
 
 
 def _usage(program: Program, name: str) -> Iterator[str]:

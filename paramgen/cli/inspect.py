@@ -17,6 +17,7 @@ from paramgen.cli.table import format_table, printable
 from paramgen.core.errors import Error, Location, nearest
 from paramgen.core.items import Item, Refused, hints_of, tensor_of
 from paramgen.core.late import Late
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.image import flash_image
 from paramgen.manifest.kinds import DTYPE
@@ -156,7 +157,7 @@ def _lines(listing: _Listing) -> Iterator[str]:
     yield format_table(titles, map(_row, items), right=["bytes"])
     usable = [tensor_of(item) for item in items if not isinstance(item, Refused)]
     total = sum(tensor.nbytes for tensor in usable)
-    yield f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes"
+    yield f"{counted(len(usable), 'tensor')}, {total:,} bytes"
     if account.facts:
         yield from map(printable, _explanation(account))
     if model:
@@ -206,7 +207,7 @@ def _explanation(account: Account) -> Iterator[str]:
 def _pack(source: Source) -> dict[str, Any]:
     header, byteorder = read_header(source)
     return {
-        "label": header.label.partition(b"\0")[0].decode(errors="replace"),
+        "label": header.label_text,
         "schema": header.schema,
         "version": header.version,
         "byteorder": byteorder,

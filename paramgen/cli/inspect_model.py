@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from paramgen.audit.model import show_shapes
 from paramgen.cli.table import format_table, printable
 from paramgen.core.errors import Error
+from paramgen.core.numbers import counted
 from paramgen.network import importers
 from paramgen.network.compiler import compile_graph
 from paramgen.network.graph import Graph, Operator, Value
@@ -104,7 +105,7 @@ def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _verdict(record: dict[str, Any]) -> Iterator[str]:
-    count = f"{len(record['layers']):,} layer{'s' * (len(record['layers']) != 1)}"
+    count = counted(len(record["layers"]), "layer")
     if record["runs"]:
         work = sum(layer["multiply_adds"] for layer in record["layers"])
         yield f"{count}, {work:,} multiply-adds. It can run as a manifest's `model`."

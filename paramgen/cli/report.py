@@ -21,6 +21,7 @@ from paramgen.cli.job import add_job_arguments, job_of
 from paramgen.cli.progress import progress
 from paramgen.cli.table import format_table, printable
 from paramgen.core.late import load
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import show_shape
 from paramgen.outputs.staging import Staging
 from paramgen.outputs.writing import check_replaceable
@@ -80,11 +81,12 @@ def _json(value: object, key: str = "", depth: int = 0) -> Iterator[str]:
 
 def _text(report: Report) -> Iterator[str]:
     for target in report.targets:
-        count, what = len(target.tensors), "the pack for" if target.packed else "for"
+        count = counted(len(target.tensors), "tensor")
+        what = "the pack for" if target.packed else "for"
         yield "\n".join(
             [
-                f"{report.name} {what} {printable(target.name)}: {count:,} "
-                f"tensor{'s' * (count != 1)}, {target.flash.total:,} bytes",
+                f"{report.name} {what} {printable(target.name)}: {count}, "
+                f"{target.flash.total:,} bytes",
                 *(f"note: {printable(note)}" for note in target.notes),
             ]
         )

@@ -9,6 +9,7 @@ from paramgen.cli.job import add_job_arguments, job_of
 from paramgen.cli.progress import progress
 from paramgen.core.errors import Error
 from paramgen.core.late import load, np
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import show_shape
 from paramgen.outputs.writing import writing
 
@@ -39,6 +40,6 @@ def run(args: argparse.Namespace) -> int:
         staging.open(args.output).write(archive.getbuffer())
     if not args.quiet:
         listed = (f"{name} {a.dtype.name} {show_shape(a.shape)}" for name, a in outputs.items())
-        count = len(outputs["output0"])
-        print(f"{count:,} run{'s' * (count != 1)}: {', '.join(listed)} -> {args.output}")
+        count = counted(len(outputs["output0"]), "run")
+        print(f"{count}: {', '.join(listed)} -> {args.output}")
     return 0

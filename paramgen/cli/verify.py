@@ -9,6 +9,7 @@ from paramgen.audit.verify import Verified, verify
 from paramgen.cli.job import add_job_arguments, job_of
 from paramgen.cli.progress import progress
 from paramgen.cli.table import format_table
+from paramgen.core.numbers import counted
 
 HELP = "check that a linked ELF, a flash image or a pack holds the right tensors"
 
@@ -47,7 +48,7 @@ def _summary(verified: Verified) -> Iterator[str]:
     absent = [t.tensor.name for t in plan.tensors if t.tensor.nbytes and t.symbol not in found]
     yield from (f"note: {note}" for note in verified.notes)
     count = len(plan.tensors)
-    tensors = f"{count - len(absent):,} of {count:,} tensor{'s' * (count != 1)}"
+    tensors = f"{count - len(absent):,} of {counted(count, 'tensor')}"
     nbytes = sum(at.size for at in set(found.values()))
     table = " and the lookup table" * verified.has_table
     within = f" in {verified.within}" if verified.within else ""

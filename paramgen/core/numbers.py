@@ -73,6 +73,11 @@ def parse_numbers(texts: Sequence[str]) -> list[Number] | None:
     return numbers if len(numbers) == len(texts) else None
 
 
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, for a message: `1 tensor` or `1,200 tensors`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def from_numbers(name: str, numbers: Sequence[Number], shape: Shape) -> Hinted:
     """An untyped tensor: int64 or uint64 if all the numbers are whole and fit, else float64."""
     dtype, code = _holder(numbers)

@@ -33,6 +33,10 @@ class Header(NamedTuple):
     slots: int
     label: bytes
 
+    @property
+    def label_text(self) -> str:
+        return self.label.partition(b"\0")[0].decode(errors="replace")
+
 
 HEADER = f"4s13I{LABEL_BYTES}s"  # for `struct`, after the byte order's sign
 SIGNS = {"little": "<", "big": ">"}

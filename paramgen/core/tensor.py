@@ -125,5 +125,9 @@ def axis_grid(shape: Shape, axis: int | None) -> Grid:
     return (prod(shape[:axis]), 0), (shape[axis], 1), (prod(shape[axis + 1 :]), 0)
 
 
+def channel_count(grid: Grid) -> int:
+    return 1 + sum((size - 1) * step for size, step in grid)
+
+
 def show_shape(shape: Shape) -> str:
     return "x".join(map(str, shape)) or "scalar"

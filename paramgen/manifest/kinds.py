@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from paramgen.core import dtypes
 from paramgen.core.errors import Error, Location, blame, nearest
 from paramgen.core.numbers import parse_number
-from paramgen.manifest.syntax import Node
+from paramgen.manifest.syntax import Node, items, pairs_of
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30}  # as powers of two
 
@@ -81,7 +81,7 @@ def many(item: Kind, most: int | None = None) -> Kind:
     """A list, or one item alone."""
 
     def read(node: Node, key: str) -> tuple[Any, ...]:
-        nodes = node.value if isinstance(node.value, list) else [node] if node.value else []
+        nodes = items(node)
         if most and len(nodes) > most:
             raise Error(f"`{key}` has {len(nodes):,} items, over the limit of {most:,}", node.at)
         return tuple(item.read(each, key) for each in nodes)
@@ -106,20 +106,12 @@ def or_none(kind: Kind) -> Kind:
     return either(lambda node: node.value in ("none", "None", "null", "~"), none, kind)
 
 
-def _pairs(node: Node, key: str) -> Mapping[str, tuple[Node, Node]]:
-    if isinstance(node.value, dict):
-        return node.value
-    if node.value in ("", "null", "~"):
-        return {}
-    raise expected("a mapping of `key: value` pairs", node, key)
-
-
 def table(keys: Kind, values: Kind) -> Kind:
     """A mapping whose keys are the user's, as a tuple of pairs."""
     return Kind(
         lambda node, key: tuple(
             (keys.read(name, key), values.read(value, key))
-            for name, value in _pairs(node, key).values()
+            for name, value in pairs_of(node, key).values()
         ),
         {"type": "object", "additionalProperties": values.schema},
     )
@@ -137,7 +129,7 @@ def record(
 
     def read(node: Node, key: str) -> Any:
         values, places = {}, {"": node.at}
-        for name, (name_node, value) in _pairs(node, key).items():
+        for name, (name_node, value) in pairs_of(node, key).items():
             if name not in fields:
                 hint = "put a space after the colon" if ":" in name else nearest(name, fields)
                 raise Error(f"unknown key {name!r} in `{key}`; {hint}", name_node.at)

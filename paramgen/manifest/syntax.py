@@ -35,7 +35,11 @@ def members(owner: Node, key: str) -> dict[str, tuple[Node, Node]]:
     """The pairs of the mapping that stands under a key of another. None is as good as empty."""
     if not isinstance(owner.value, dict) or key not in owner.value:
         return {}
-    node = owner.value[key][1]
+    return pairs_of(owner.value[key][1], key)
+
+
+def pairs_of(node: Node, key: str) -> dict[str, tuple[Node, Node]]:
+    """The pairs of a mapping, which errors call `key`. YAML's null counts as an empty one."""
     if isinstance(node.value, dict):
         return node.value
     if node.value in ("", "null", "~"):

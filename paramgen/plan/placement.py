@@ -13,6 +13,7 @@ from paramgen.core.pack_format import RECORDS_LAYOUTS
 from paramgen.core.tensor import Tensor
 from paramgen.plan import names
 from paramgen.plan.model import Placed
+from paramgen.plan.regions import covers
 from paramgen.toolchain.facts import Facts
 from paramgen.transforms.work import Role, Work
 
@@ -130,7 +131,7 @@ def _problem(tensor: Tensor, symbol: str, section: str | None, facts: Facts) -> 
             "holds records in the other byte order, and their pack does not say where their "
             "fields are; take them from their own source"
         )
-    if section and f"{section}.".startswith(tuple(f"{name}." for name in _RAM_SECTIONS)):
+    if section and any(covers(name, section) for name in _RAM_SECTIONS):
         return f"asks for {section}, which is RAM; name a section of your own"
     if section and section.startswith(facts.platform.sections_outside_flash):
         return (

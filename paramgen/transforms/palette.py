@@ -18,7 +18,7 @@ from paramgen.core.arrays import BLOCK, Array
 from paramgen.core.dtypes import DType, palette_indices
 from paramgen.core.errors import Error
 from paramgen.core.stream import Chunk
-from paramgen.core.tensor import Grid, Tensor, axis_grid
+from paramgen.core.tensor import Grid, Tensor, axis_grid, channel_count
 from paramgen.transforms import channels, clusters, floats, shapes
 from paramgen.transforms.options import Palettize
 from paramgen.transforms.work import Conversion, Work, each
@@ -53,7 +53,7 @@ def palettize(tensor: Tensor, palette: Palettize, padded: bool) -> Tensor:
     if tensor.decoded:
         raise Error("a palette needs its real values; give it a `dtype`, such as float32")
     grid = axis_grid(tensor.shape, None) if palette.axis is None else tensor.channel_grid
-    height = 1 + sum((length - 1) * step for length, step in grid)
+    height = channel_count(grid)
     indices = palette_indices(palette.bits)
 
     @cache

@@ -38,8 +38,6 @@ from paramgen.transforms.scales import (
 )
 from paramgen.transforms.work import Conversion, Converted
 
-__all__ = ["multiplier_and_shift", "quantize"]
-
 Find = Callable[[str], Tensor]
 Biases = Sequence[tuple[Tensor, Options]]
 

@@ -15,7 +15,8 @@ from paramgen.manifest.model import Options
 from paramgen.sources.models import tflite
 from paramgen.sources.source import Source
 from paramgen.transforms.options import Quantize
-from paramgen.transforms.quantize import multiplier_and_shift, quantize
+from paramgen.transforms.quantize import quantize
+from paramgen.transforms.scales import multiplier_and_shift
 from tests.support.conversions import FLOATS, clipped, quantized, raw, real, stored, tensor
 
 SCHEMES = ["symmetric", "affine", "pow2"]

@@ -23,7 +23,7 @@ from paramgen.core.pack_format import (
     Header,
     split,
 )
-from paramgen.core.tensor import Grid, Layout, Tensor
+from paramgen.core.tensor import Grid, Layout, Tensor, channel_count
 from paramgen.sources import check_count
 from paramgen.sources.encodings import undecodable
 from paramgen.sources.source import Source
@@ -151,11 +151,7 @@ def _grid(terms: Sequence[int], count: int) -> Grid:
 
 
 def _varying(grid: Grid) -> Grid:
-    return tuple(axis for axis in grid if axis[0] != 1) if _channels(grid) > 1 else ()
-
-
-def _channels(grid: Grid) -> int:
-    return 1 + sum((size - 1) * step for size, step in grid)
+    return tuple(axis for axis in grid if axis[0] != 1) if channel_count(grid) > 1 else ()
 
 
 def _parts_fit(tensor: Tensor) -> bool:
@@ -167,7 +163,7 @@ def _parts_fit(tensor: Tensor) -> bool:
         else:
             right = part.dtype == (dtypes.FLOAT32 if name == "scale" else dtypes.INT32)
         rows = part.shape[0] if name == "palette" and right else part.count
-        if not right or (tensor.count and rows != 1 and rows < _channels(grid)):
+        if not right or (tensor.count and rows != 1 and rows < channel_count(grid)):
             return False
     return ("palette" in parts) == (tensor.dtype.kind == "palette") and prod(
         size for size, _ in grid

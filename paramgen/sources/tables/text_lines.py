@@ -81,9 +81,5 @@ def is_blank(line: str) -> bool:
     return _BLANK.fullmatch(line) is not None
 
 
-def line_at(text: str, index: int) -> int:
-    return text.count("\n", 0, index) + 1
-
-
 def error_at(text: str, index: int, path: str, message: str) -> Error:
-    return Error(message, Location(path, line_at(text, index)))
+    return Error(message, Location(path, text.count("\n", 0, index) + 1))
