@@ -13,7 +13,7 @@ from itertools import pairwise
 from paramgen.audit import findings
 from paramgen.audit.findings import TABLE, Fault, Findings, Symbol, words_as_bytes
 from paramgen.audit.found_packs import FoundPack
-from paramgen.audit.probes import Probe, take_probes
+from paramgen.audit.samples import Sample, take_samples
 from paramgen.audit.search import search
 from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage
@@ -26,7 +26,7 @@ _RECORDS = 8  # rows whose size and checksum are searched for, to find an index 
 _NEVER_FOLDED = 256  # bytes in an array that no optimiser turns into instructions
 
 
-class Contents:
+class Survey:
     """What one pass over the sources and one over the image show."""
 
     def __init__(
@@ -34,11 +34,11 @@ class Contents:
     ) -> None:
         self.plan, self.image, self._packs = plan, image, packs
         self.subjects = findings.subjects(plan)
-        self.probes: dict[str, list[Probe]] = {}
+        self.samples: dict[str, list[Sample]] = {}
         payloads = Payloads(plan, plan.arrays(), progress)
         for array, chunks, same_as in payloads:
-            own = take_probes(chunks, array.tensor.nbytes)
-            self.probes[array.symbol] = self.probes[same_as.symbol] if same_as else own
+            own = take_samples(chunks, array.tensor.nbytes)
+            self.samples[array.symbol] = self.samples[same_as.symbol] if same_as else own
         self.index = index = build_index(plan) if plan.has_table else None
         self.words = index.with_checksums(payloads.stored) if index else []
         self._head, self.sizes, self._records = b"", b"", list[bytes]()
@@ -46,10 +46,10 @@ class Contents:
             self._head = words_as_bytes(self.words[: index.crc_places[0]][:64], plan)
             self.sizes = words_as_bytes([len(index.words), *index.sizes], plan)
             rows = zip(index.rows, index.crc_places, strict=True)
-            places = [place for row, place in rows if self.probes[row.symbol]]
+            places = [place for row, place in rows if self.samples[row.symbol]]
             for place in places[:: max(1, len(places) // _RECORDS)]:
                 self._records.append(words_as_bytes(self.words[place - 1 : place + 1], plan))
-        needles = [probe.content for each in self.probes.values() for probe in each]
+        needles = [sample.content for each in self.samples.values() for sample in each]
         self.hits = search(image, filter(None, [*needles, self._head, self.sizes, *self._records]))
 
     def is_in_pack(self, address: int) -> bool:
@@ -75,25 +75,27 @@ class Contents:
         return any(not self.is_in_pack(at) for each in self._records for at in self.hits[each])
 
     def candidates(self, array: Placed) -> Iterator[tuple[int, bool]]:
-        """Where at least half of an array's probes fit, and whether all do."""
-        probes = self.probes[array.symbol]
-        starts = {at - probe.offset for probe in probes for at in self.hits[probe.content]}
+        """Where at least half of an array's samples fit, and whether all do."""
+        samples = self.samples[array.symbol]
+        starts = {at - sample.offset for sample in samples for at in self.hits[sample.content]}
         for start in sorted(starts):
-            held = [self.image.read(start + offset, len(content)) for offset, content in probes]
-            fitting = sum(each == probe.content for each, probe in zip(held, probes, strict=True))
+            held = [self.image.read(start + offset, len(content)) for offset, content in samples]
+            fitting = sum(
+                each == sample.content for each, sample in zip(held, samples, strict=True)
+            )
             if 2 * fitting >= sum(map(bool, held)) and not self.is_in_pack(start):
-                yield start, fitting == len(probes)
+                yield start, fitting == len(samples)
 
     def difference(self, array: Placed, address: int) -> findings.Difference | None:
         return findings.difference(self.image.read, address, final_bytes(array, self.plan))
 
 
-def check_contents(contents: Contents) -> list[Findings]:
+def check_contents(survey: Survey) -> list[Findings]:
     """The findings for each copy of the lookup table, or else for the tensors alone."""
-    if tables := list(contents.tables()):
-        return [_Check(contents).with_table(*table) for table in tables]
-    alone = _Check(contents).without_table()
-    if not alone.faults and contents.has_other_table():
+    if tables := list(survey.tables()):
+        return [_Check(survey).with_table(*table) for table in tables]
+    alone = _Check(survey).without_table()
+    if not alone.faults and survey.has_other_table():
         text = "is stale or damaged: its names or shapes are not the sources'; build it again"
         alone = alone._replace(faults=[Fault("table", TABLE, text)])
     return [alone]
@@ -102,8 +104,8 @@ def check_contents(contents: Contents) -> list[Findings]:
 class _Check:
     """The search for one copy of the arrays."""
 
-    def __init__(self, contents: Contents) -> None:
-        self._contents, self._plan, self._image = contents, contents.plan, contents.image
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._plan, self._image = survey, survey.plan, survey.image
         self._found: dict[str, Symbol] = {}
         self._taken: list[Symbol] = []  # the same places, in order
         self._faults: dict[str, Fault] = {}  # by symbol
@@ -125,7 +127,7 @@ class _Check:
         return self._findings(False, [note])
 
     def with_table(self, address: int, stale: set[str]) -> Findings:
-        index, plan = self._contents.index, self._plan
+        index, plan = self._survey.index, self._plan
         assert index is not None
         pointers, shift = self._pointers(index, address)
         for row in index.rows:
@@ -138,7 +140,7 @@ class _Check:
                 cure = "the image holds stale weights, so build it again"
                 self._fail(row, "table", f"has another checksum in {TABLE}; {cure}")
         # The table's structure keeps every row in the image. Its index alone does not.
-        if self._contents.hits[self._contents.sizes]:
+        if self._survey.hits[self._survey.sizes]:
             for row in rest:
                 if row.section == plan.target.section:
                     self._require(row, f"is in {TABLE}")
@@ -154,20 +156,20 @@ class _Check:
         The table's structure points to its index, whose place is known, and then to the addresses.
         A reading of it is believed if some row is where it says.
         """
-        contents = self._contents
-        structures = sorted(contents.hits[contents.sizes], key=lambda at: abs(at - address))
+        survey = self._survey
+        structures = sorted(survey.hits[survey.sizes], key=lambda at: abs(at - address))
         for structure, width in ((at, width) for at in structures[:2] for width in (4, 8)):
-            own = self._numbers(structure + len(contents.sizes), 2, width)
+            own = self._numbers(structure + len(survey.sizes), 2, width)
             if not own:
                 continue
             shift = own[0] - address
             values = self._numbers(own[1] - shift, len(index.rows), width)
             rows = list(zip(index.rows, values, strict=False))
-            telling = [(row, at) for row, at in rows if contents.probes[row.symbol]] or rows
+            telling = [(row, at) for row, at in rows if survey.samples[row.symbol]] or rows
             for row, at in telling:
-                probes = contents.probes[row.symbol]
-                if any(self._image.read(at - shift + o, len(c)) == c for o, c in probes) or (
-                    not probes and row.tensor.nbytes and not contents.difference(row, at - shift)
+                samples = survey.samples[row.symbol]
+                if any(self._image.read(at - shift + o, len(c)) == c for o, c in samples) or (
+                    not samples and row.tensor.nbytes and not survey.difference(row, at - shift)
                 ):
                     return {row.symbol: at for row, at in rows}, shift
         return {}, 0
@@ -196,7 +198,7 @@ class _Check:
                        "the image is cut short, or the tensor is in RAM")  # fmt: skip
 
     def _compare(self, array: Placed, address: int, may_be_stale: bool) -> None:
-        differs = self._contents.difference(array, address)
+        differs = self._survey.difference(array, address)
         if differs is None:
             self._take(array, address)
             return
@@ -216,10 +218,10 @@ class _Check:
         near: list[tuple[Placed, list[int]]] = []
         for array in sorted(arrays, key=lambda each: -each.tensor.nbytes):
             starts = []
-            for start, all_fit in self._contents.candidates(array):
+            for start, all_fit in self._survey.candidates(array):
                 at = Symbol(start, array.tensor.nbytes)
                 is_free = self._neighbour(at) in (None, at)
-                if all_fit and is_free and not self._contents.difference(array, start):
+                if all_fit and is_free and not self._survey.difference(array, start):
                     self._take(array, start)
                     break
                 starts.append(start)
@@ -262,16 +264,16 @@ class _Check:
         return self._is_found(array) or array.symbol in self._faults
 
     def _require(self, array: Placed, why: str) -> None:
-        if self._contents.probes[array.symbol] and not self._is_settled(array):
+        if self._survey.samples[array.symbol] and not self._is_settled(array):
             cure = "the image is stale or cut short, so build it again"
             self._fail(array, "stale", f"{why}, but is not in the image; {cure}")
 
     def _fail(self, array: Placed, kind: str, text: str) -> None:
-        subject = self._contents.subjects.get(array.symbol, f"tensor {array.tensor.name!r}")
+        subject = self._survey.subjects.get(array.symbol, f"tensor {array.tensor.name!r}")
         self._faults[array.symbol] = Fault(kind, subject, text)
 
     def _findings(self, has_table: bool, notes: list[str]) -> Findings:
-        plan, probes, faults = self._plan, self._contents.probes, list(self._faults.values())
+        plan, samples, faults = self._plan, self._survey.samples, list(self._faults.values())
         if not faults and not any(map(self._is_found, plan.tensors)):
             text = (
                 f"holds no pack or tensor of {plan.stem} that can be recognised, so nothing could "
@@ -287,10 +289,10 @@ class _Check:
         ]
         unchecked = {
             "not found, so either not in this image or changed": [
-                t for t in rest if probes[t.symbol]
+                t for t in rest if samples[t.symbol]
             ],
             "not checked, as too short or too plain to be recognised": [
-                t for t in rest if not probes[t.symbol]
+                t for t in rest if not samples[t.symbol]
             ],
             "scales or other parts were not found, so not checked, for": parts,
         }

@@ -53,10 +53,10 @@ class _Check:
         needed = [a for a in plan.arrays() if self.index or a.keep or a.symbol in self.found]
         payloads = Payloads(plan, needed, progress)
         for array, chunks, same_as in payloads:
-            rest = iter(final_bytes(array, plan) if same_as else chunks)
+            unread = iter(final_bytes(array, plan) if same_as else chunks)
             if subject := self._subjects.get(array.symbol):
-                faults += (Fault(kind, subject, text) for kind, text in self._array(array, rest))
-            for _ in rest:
+                faults += (Fault(kind, subject, text) for kind, text in self._array(array, unread))
+            for _ in unread:
                 pass
         if not faults:  # the table's checksums would only report the same faults again
             faults += (Fault(kind, TABLE, text) for kind, text in self._table(payloads.stored))

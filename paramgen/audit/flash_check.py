@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paramgen.audit.content_check import Contents, check_contents
+from paramgen.audit.content_check import Survey, check_contents
 from paramgen.audit.findings import Fault, Findings
 from paramgen.audit.found_packs import FoundPack
 from paramgen.audit.pack_check import check_pack
@@ -23,7 +23,7 @@ def check_flash(
     own = _best([each for each in checked if not _is(each, "schema")])
     linked = None
     if plan.links_tensors and not any(image.nbytes - p.header.size < PAGE for p in packs):
-        linked = _best(check_contents(Contents(plan, image, packs, progress)))
+        linked = _best(check_contents(Survey(plan, image, packs, progress)))
 
     if own and linked and not _is(linked, "nothing"):
         if plan.takes_packs:

@@ -49,18 +49,18 @@ def check_pack(
     payloads = Payloads(plan, index.rows, progress)
     rows = zip(payloads, words[len(index.words) : -1], index.crc_places, strict=True)
     for (array, chunks, same_as), offset, crc_place in rows:
-        rest = iter(final_bytes(array, plan) if same_as else chunks)
+        unread = iter(final_bytes(array, plan) if same_as else chunks)
         at, nbytes = pack.address + offset, array.tensor.nbytes
         subject = f"{names.get(array.symbol, f'tensor {array.tensor.name!r}')} in {name}"
         if (held := words[crc_place - 1]) != nbytes:
             text = f"has {held:,} bytes, but the sources give {nbytes:,}; {_CURE}"
             faults.append(Fault("size", subject, text))
-        elif differs := difference(image.read, at, rest):
+        elif differs := difference(image.read, at, unread):
             text = f"differs from its source ({array.origin}), first in byte {differs.offset:,}"
             faults.append(Fault("stale", subject, f"{text}; it is stale, so {_CURE}"))
         elif nbytes:
             found[array.symbol] = Symbol(at, nbytes)
-        for _ in rest:
+        for _ in unread:
             pass
     sizes = header.rows, header.count_, header.seed, header.buckets, header.slots
     is_same = words[: len(index.words)] == index.with_checksums(payloads.stored)

@@ -67,11 +67,11 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
     names = {placed.symbol: placed.tensor.name for placed in plan.tensors}
     accuracies = {}
     for placed, chunks, same_as in payloads:
-        rest = iter(chunks)
+        unread = iter(chunks)
         if placed.symbol in names:
             as_stored = same_as is None and plan.facts.byteorder == "little"
-            accuracies[placed.symbol] = _accuracy(placed, rest if as_stored else None, histograms)
-        for _ in rest:
+            accuracies[placed.symbol] = _accuracy(placed, unread if as_stored else None, histograms)
+        for _ in unread:
             pass
     flash = account(plan, payloads.stored, packed)
     whole, owners = _usage(flash.whole), {c.array.symbol: c.owner for c in flash.whole.costs}

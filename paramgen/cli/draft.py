@@ -65,10 +65,10 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
         model_lines = list(draft_model.lines(model.program, name, _quoted(model.source.name)))
         namer.reserve(partial(draft_model.taken_names, model.program))
     for source, found, whole, _, why_not in (each for each in opened if each is not model):
-        tensors = sources.read(source, found)
-        sources.check_usable(source, tensors)
-        kept, excluded = _choose(tensors)
-        names, rules = namer.name(source.stem, kept, [tensor.name for tensor in tensors])
+        items = sources.read(source, found)
+        sources.check_usable(source, items)
+        kept, excluded = _choose(items)
+        names, rules = namer.name(source.stem, kept, [item.name for item in items])
 
         nbytes = sum(tensor_of(item).nbytes for item in kept)
         size = "" if hints_of(kept[0]).untyped else f", {nbytes:,} bytes"
@@ -83,7 +83,7 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
             if hints_of(item).untyped:
                 by_dtype.setdefault(_holding_dtype(tensor_of(item)), []).append(names[item.name])
         # An entry's dtype would also convert typed tensors, and leave out a C source's strings.
-        if all(hints_of(item).untyped for item in (tensors if found == "c" else kept)):
+        if all(hints_of(item).untyped for item in (items if found == "c" else kept)):
             dtype = max(by_dtype, key=lambda name: len(by_dtype[name]))
             keys.append(f"dtype: {dtype}  # holds the values as written; or float16, q15, ...")
             del by_dtype[dtype]
@@ -92,7 +92,7 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
         if excluded:
             keys.append("exclude:")
             keys += (f"  - {_quoted(p)}  # {_comment(why)}" for p, why in excluded.items())
-        if rules and len(tensors) == 1:
+        if rules and len(items) == 1:
             keys.append(f"name: {_quoted(names[kept[0].name])}")
         elif rules:
             keys += ["rename:  # to names that are short, and distinct in C", *_mapping(rules)]
@@ -134,19 +134,19 @@ def _not_the_model(why_not: str) -> list[str]:
     return [start, *reasons[:_MOST_REASONS], *more]
 
 
-def _choose(tensors: list[Item]) -> tuple[list[Item], dict[str, str]]:
+def _choose(items: list[Item]) -> tuple[list[Item], dict[str, str]]:
     """The tensors to embed, and patterns for the others with the reason for each."""
-    usable = [tensor for tensor in tensors if not _objection(tensor)]
-    starts = tuple(dict.fromkeys(found[0] for t in tensors if (found := _OPTIMISER.match(t.name))))
-    training = {tensor.name for tensor in tensors if tensor.name.startswith(starts)}
-    if all(tensor.name in training for tensor in usable):
+    usable = [item for item in items if not _objection(item)]
+    starts = tuple(dict.fromkeys(found[0] for t in items if (found := _OPTIMISER.match(t.name))))
+    training = {item.name for item in items if item.name.startswith(starts)}
+    if all(item.name in training for item in usable):
         starts, training = (), set()
     excluded = {f"{literal(start)}*": "optimiser state" for start in starts}
-    for tensor in tensors:
-        if tensor.name not in training and (why := _objection(tensor)):
-            excluded[tensor.name if tensor.name.isprintable() else literal(tensor.name)] = why
-    kept = [tensor for tensor in usable if tensor.name not in training]
-    return (kept, excluded) if kept else ([t for t in tensors if not isinstance(t, Refused)], {})
+    for item in items:
+        if item.name not in training and (why := _objection(item)):
+            excluded[item.name if item.name.isprintable() else literal(item.name)] = why
+    kept = [item for item in usable if item.name not in training]
+    return (kept, excluded) if kept else ([t for t in items if not isinstance(t, Refused)], {})
 
 
 def _objection(item: Item) -> str:

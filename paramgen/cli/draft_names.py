@@ -39,29 +39,29 @@ class Namer:
         self._holders |= dict.fromkeys(map(str.lower, taken(_PREFIX)), (0, "", ""))
 
     def name(
-        self, stem: str, tensors: Sequence[Item], all_names: Sequence[str]
+        self, stem: str, items: Sequence[Item], all_names: Sequence[str]
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Each tensor's final name, and the `rename` rules that give them."""
         self._file += 1
-        symbols = (c_name(_PREFIX, tensor.name).lower() for tensor in tensors)
+        symbols = (c_name(_PREFIX, item.name).lower() for item in items)
         repeats = any(self._holders.get(symbol, (0,))[0] for symbol in symbols)
-        prefix = f"{_plain(stem)}." if repeats and len(tensors) > 1 and "*" not in all_names else ""
+        prefix = f"{_plain(stem)}." if repeats and len(items) > 1 and "*" not in all_names else ""
 
         final: dict[str, str] = {}
-        for tensor in tensors:  # a name that can stay comes before any that must change
-            if _is_fine(tensor.name) and self._take(tensor, prefix + tensor.name):
-                final[tensor.name] = prefix + tensor.name
-        changed = [tensor for tensor in tensors if tensor.name not in final]
-        for tensor in changed:
-            name = base = prefix + _shortened(tensor.name)
-            while not self._take(tensor, name):
+        for item in items:  # a name that can stay comes before any that must change
+            if _is_fine(item.name) and self._take(item, prefix + item.name):
+                final[item.name] = prefix + item.name
+        changed = [item for item in items if item.name not in final]
+        for item in changed:
+            name = base = prefix + _shortened(item.name)
+            while not self._take(item, name):
                 key = c_name(_PREFIX, base).lower()
                 self._repeats[key] = self._repeats.get(key, 1) + 1
                 name = f"{base}_{self._repeats[key]}"
-            final[tensor.name] = name
+            final[item.name] = name
 
         others = all_names if len(changed) <= _MOST_GLOBS else ()
-        rules = {_pattern(tensor.name, others): final[tensor.name] for tensor in changed}
+        rules = {_pattern(item.name, others): final[item.name] for item in changed}
         return final, rules | ({"*": f"{prefix}*"} if prefix else {})
 
     def _take(self, item: Item, name: str) -> bool:

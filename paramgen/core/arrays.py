@@ -100,12 +100,12 @@ def _blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
             start += len(block)
 
 
-def map_blocks(work: Callable[[int, Array], T], tensor: Tensor, unit: int = 1) -> Iterator[T]:
-    """`work` on each of `blocks`, in order, on several threads where that pays."""
+def map_blocks(compute: Callable[[int, Array], T], tensor: Tensor, unit: int = 1) -> Iterator[T]:
+    """`compute` on each of `blocks`, in order, on several threads where that pays."""
 
     def quietly(start: int, block: Array) -> T:
         with np.errstate(all="ignore"):  # conversions check their own results
-            return work(start, block)
+            return compute(start, block)
 
     if tensor.count <= 2 * BLOCK:
         yield from (quietly(*block) for block in blocks(tensor, unit))
@@ -121,9 +121,9 @@ def map_blocks(work: Callable[[int, Array], T], tensor: Tensor, unit: int = 1) -
             yield pending.popleft().result()
 
 
-def mapped(work: Callable[[int, Array], Array], tensor: Tensor, dtype: DType) -> Data:
-    """The stream of `dtype` elements that `work` makes from each block of a tensor."""
-    return lambda: map_blocks(lambda start, block: pack(work(start, block), dtype), tensor)
+def mapped(compute: Callable[[int, Array], Array], tensor: Tensor, dtype: DType) -> Data:
+    """The stream of `dtype` elements that `compute` makes from each block of a tensor."""
+    return lambda: map_blocks(lambda start, block: pack(compute(start, block), dtype), tensor)
 
 
 def load(tensor: Tensor) -> Array:

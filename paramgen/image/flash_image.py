@@ -16,7 +16,7 @@ from paramgen.core.errors import Error, Location
 from paramgen.core.late import np
 from paramgen.core.stream import CHUNK, read_chunks
 from paramgen.image import hex_lines, intel_hex, srec, uf2
-from paramgen.image.hex_lines import Pieces
+from paramgen.image.hex_lines import Fragments
 
 MOST_BYTES = 1 << 32  # of a binary image. One in another format has the limit of a text table.
 MOST_RUNS = 1_000_000
@@ -25,7 +25,7 @@ MOST_RUNS = 1_000_000
 class _Format(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
-    read: Callable[[IO[bytes], str], Iterator[Pieces]]
+    read: Callable[[IO[bytes], str], Iterator[Fragments]]
 
 
 _HEX = _Format("Intel HEX", intel_hex.SUFFIXES, intel_hex.read_hex)
@@ -133,13 +133,16 @@ def open_image(path: str) -> Iterator[FlashImage]:
                 yield FlashImage(path, ordered, runs, has_addresses=True)
 
 
-def _decode(batches: Iterable[Pieces], out: IO[bytes], at: Location) -> list[_Run]:
-    """Writes the data in the file's own order, and joins the pieces that follow each other."""
+def _decode(batches: Iterable[Fragments], out: IO[bytes], at: Location) -> list[_Run]:
+    """Writes the data in the file's own order, and joins the fragments that follow each other."""
     addresses: list[int] = []
     offsets: list[int] = []
     end = -1
-    for pieces in batches:
-        starts, sizes = pieces.addresses[pieces.sizes > 0], pieces.sizes[pieces.sizes > 0]
+    for fragments in batches:
+        starts, sizes = (
+            fragments.addresses[fragments.sizes > 0],
+            fragments.sizes[fragments.sizes > 0],
+        )
         ends = np.append(end, starts + sizes)
         is_first = starts != ends[:-1]
         addresses += starts[is_first].tolist()
@@ -151,7 +154,7 @@ def _decode(batches: Iterable[Pieces], out: IO[bytes], at: Location) -> list[_Ru
                 at,
             )
         end = int(ends[-1])
-        out.write(pieces.data)
+        out.write(fragments.data)
     bounds = zip(addresses, offsets, [*offsets[1:], out.tell()], strict=False)
     return [_Run(address, stop - offset, offset) for address, offset, stop in bounds]
 

@@ -26,8 +26,8 @@ _COMMENT = re.compile(rb"(?:;|#|//)[^\r\n]*")
 _IGNORED = b" \t\r\n\x1a\0\xef\xbb\xbf\xfe\xff"
 
 
-class Pieces(NamedTuple):
-    """Some of a file's data: each piece's address and size, and all their bytes in that order."""
+class Fragments(NamedTuple):
+    """Some of a file's data: each fragment's address and size, and all their bytes in that order."""
 
     addresses: Array
     sizes: Array
@@ -126,12 +126,12 @@ class Records:
             value = value << 8 | self.bytes.take(self.starts + place, mode="clip")
         return value
 
-    def pieces(self, has_data: Array, addresses: Array, heads: Array | int) -> Pieces:
+    def fragments(self, has_data: Array, addresses: Array, heads: Array | int) -> Fragments:
         """The data, which lies between a record's first `heads` bytes and its checksum."""
         sizes = np.where(has_data, self.lengths - heads - 1, 0)
         stretches = np.stack([self.lengths - sizes - 1, sizes, np.ones_like(sizes)], axis=1)
         is_data = np.tile([False, True, False], len(sizes)).repeat(stretches.ravel())
-        return Pieces(addresses, sizes, self.bytes[is_data].tobytes())
+        return Fragments(addresses, sizes, self.bytes[is_data].tobytes())
 
 
 def read_records(file: IO[bytes], path: str, mark: bytes) -> Iterator[Records]:

@@ -7,7 +7,14 @@ from typing import IO
 
 from paramgen.core.errors import Error, Location
 from paramgen.core.late import np
-from paramgen.image.hex_lines import DAMAGED, Pieces, big_endian, format_lines, read_records, split
+from paramgen.image.hex_lines import (
+    DAMAGED,
+    Fragments,
+    big_endian,
+    format_lines,
+    read_records,
+    split,
+)
 
 SUFFIXES = ".hex", ".ihex", ".ihx", ".ihe", ".h86", ".mcs", ".eep"
 START = rb":[\da-fA-F]{10}"
@@ -30,7 +37,7 @@ def write_hex(image: IO[bytes], address: int, out: IO[bytes]) -> None:
     out.write(b":00000001FF\n")
 
 
-def read_hex(file: IO[bytes], path: str) -> Iterator[Pieces]:
+def read_hex(file: IO[bytes], path: str) -> Iterator[Fragments]:
     base, has_ended = 0, False
     for records in read_records(file, path, b":"):
         sizes, kinds = records.number(0), records.number(3)
@@ -50,6 +57,6 @@ def read_hex(file: IO[bytes], path: str) -> Iterator[Pieces]:
         bases = records.number(4, 2) << np.where(kinds == _EXTENDED_ADDRESS, 16, 4)
         bases = np.append(base, bases[sets_base])[sets_base.cumsum()]
         base = int(bases[-1])
-        yield records.pieces(kinds == _DATA, bases + records.number(1, 2), 4)
+        yield records.fragments(kinds == _DATA, bases + records.number(1, 2), 4)
     if not has_ended:
         raise Error("it has no end record, so it is truncated; copy it again", Location(path))

@@ -7,7 +7,14 @@ from typing import IO
 
 from paramgen.core.errors import Error, Location
 from paramgen.core.late import np
-from paramgen.image.hex_lines import DAMAGED, Pieces, big_endian, format_lines, read_records, split
+from paramgen.image.hex_lines import (
+    DAMAGED,
+    Fragments,
+    big_endian,
+    format_lines,
+    read_records,
+    split,
+)
 
 # Each suffix, and the fewest bytes of an address that it asks for.
 SUFFIXES = {".srec": 2, ".mot": 2, ".mhx": 2, ".sx": 2, ".s19": 2, ".s28": 3, ".s37": 4}
@@ -29,7 +36,7 @@ def write_srec(image: IO[bytes], address: int, out: IO[bytes], least_width: int 
     out.write(format_lines(b"S%d" % (11 - width), [width + 1, no_entry_point], 0xFF))
 
 
-def read_srec(file: IO[bytes], path: str) -> Iterator[Pieces]:
+def read_srec(file: IO[bytes], path: str) -> Iterator[Fragments]:
     has_ended = False
     for records in read_records(file, path, b"S"):
         kinds = records.number(0)
@@ -40,6 +47,6 @@ def read_srec(file: IO[bytes], path: str) -> Iterator[Pieces]:
             (kinds > 9) | (records.lengths < widths + 3), f"this is not an S-record; {DAMAGED}"
         )
         has_ended = kinds[-1] >= 5  # with the count of the records, or with an entry point
-        yield records.pieces(has_data, records.number(2, 4) >> 8 * (4 - widths), widths + 2)
+        yield records.fragments(has_data, records.number(2, 4) >> 8 * (4 - widths), widths + 2)
     if not has_ended:
         raise Error("it has no end record, so it is truncated; copy it again", Location(path))

@@ -9,7 +9,7 @@ from typing import IO
 from paramgen.core.errors import Error, Location
 from paramgen.core.late import np
 from paramgen.core.stream import CHUNK
-from paramgen.image.hex_lines import DAMAGED, Pieces
+from paramgen.image.hex_lines import DAMAGED, Fragments
 from paramgen.image.uf2_families import FAMILIES
 
 SUFFIXES = (".uf2",)
@@ -42,7 +42,7 @@ def write_uf2(image: IO[bytes], address: int, out: IO[bytes], family: int) -> No
         done += len(pages)
 
 
-def read_uf2(file: IO[bytes], path: str) -> Iterator[Pieces]:
+def read_uf2(file: IO[bytes], path: str) -> Iterator[Fragments]:
     """The blocks of every family. As in a bootloader, what is not a block is passed over."""
     seen, promised = Counter[int](), Counter[int]()
     while data := file.read(CHUNK):
@@ -56,7 +56,9 @@ def read_uf2(file: IO[bytes], path: str) -> Iterator[Pieces]:
             promised[family] = max(promised[family], count)
         sizes = np.where(blocks["flags"] & (_NOT_MAIN_FLASH | _FILE_CONTAINER), 0, blocks["size"])
         content = blocks["data"][np.arange(_MOST_DATA, dtype=np.uint32) < sizes[:, None]]
-        yield Pieces(blocks["address"].astype(np.int64), sizes.astype(np.int64), content.tobytes())
+        yield Fragments(
+            blocks["address"].astype(np.int64), sizes.astype(np.int64), content.tobytes()
+        )
     for family, count in promised.items():
         # picotool puts a lone block before an RP2350's program, and says that it is one of two.
         is_lone = (family, seen[family], count) == (FAMILIES["rp2xxx_absolute"], 1, 2)

@@ -146,7 +146,7 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
     at, origin = entry.at[""], entry.file or ("formula" if entry.formula else "values")
     chosen = catalogue.chosen(entry)
     if not chosen:
-        why = "`exclude` leaves none of the" if catalogue.tensors else "there are no"
+        why = "`exclude` leaves none of the" if catalogue.items else "there are no"
         raise Error(f"{why} tensors in {origin}; remove or correct this entry", at)
     by_rules, given = catalogue.renaming(entry), {}
     if entry.name is not None and not entry.kernels:
@@ -162,7 +162,7 @@ def _add(read: _Read, catalogue: Catalogue, gathered: Gathered) -> None:
         return given[name] if name in given else by_rules(name)
 
     def renamed(name: str) -> Item:
-        item = named(catalogue.tensors[name], new_name(name))
+        item = named(catalogue.items[name], new_name(name))
         if isinstance(item, Refused) or not (tensor := tensor_of(item)).parts:
             return item
         parts = {kind: named(part, new_name(part.name)) for kind, part in tensor.parts.items()}

@@ -68,11 +68,11 @@ class _Formulas:
             name: partial(_variable, name, value) for name, value in self._variables.items()
         }
         operands = []
-        for word, tensor in entry.operands:
+        for word, tensor_name in entry.operands:
             if word not in used:
                 raise Error(f"the formula does not use `{word}`; remove it", entry.at["with"])
             with blame(entry.at["with"]):
-                operands.append(self._operand(tensor))
+                operands.append(self._operand(tensor_name))
             names[word] = partial(np.asarray, operands[-1])
         shape: Shape | None = entry.options["shape"]
         if shape and prod(shape) > formula_limits.ELEMENTS:

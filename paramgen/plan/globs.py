@@ -44,15 +44,17 @@ def _entries(entry: Entry, inputs: Inputs) -> Iterator[Entry]:
 
 def matching(pattern: str, inputs: Inputs) -> set[str]:
     """The files that a glob matches. As in a shell, a wildcard does not match a leading dot."""
-    parts = posixpath.normpath(pattern).split("/")
-    parts += ["*"] if parts[-1] == "**" else []
-    first = next((n for n, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts) - 1)
-    start = "".join(f"{part}/" for part in parts[:first])
+    segments = posixpath.normpath(pattern).split("/")
+    segments += ["*"] if segments[-1] == "**" else []
+    first = next(
+        (n for n, segment in enumerate(segments) if re.search(r"[*?[]", segment)), len(segments) - 1
+    )
+    start = "".join(f"{segment}/" for segment in segments[:first])
     search = _Search(inputs)
-    found = set(search.files(start, tuple(parts[first:])))
+    found = set(search.files(start, tuple(segments[first:])))
     if not found:
         names = sorted(inputs.listing(start).names)
-        hint = nearest(parts[first], names) if names else f"there is nothing in {start or './'}"
+        hint = nearest(segments[first], names) if names else f"there is nothing in {start or './'}"
         raise Error(f"no file matches {pattern!r}; {hint}")
     if len(found) > limits.TENSORS:
         raise Error(f"{len(found):,} files match {pattern!r}, over the limit of {limits.TENSORS:,}")
@@ -65,11 +67,11 @@ class _Search:
         self._done: set[object] = set()
         self._looked_at = 0
 
-    def files(self, folder: str, parts: tuple[str, ...], depth: int = 0) -> Iterable[str]:
+    def files(self, folder: str, segments: tuple[str, ...], depth: int = 0) -> Iterable[str]:
         """The files under a folder, whose name is empty or ends in a slash, that match."""
-        (names, _, stamp), part = self._inputs.listing(folder), parts[0]
+        (names, _, stamp), segment = self._inputs.listing(folder), segments[0]
         # A symbolic link may lead back to a folder that is done.
-        if (visit := (stamp or folder, parts)) in self._done:
+        if (visit := (stamp or folder, segments)) in self._done:
             return
         self._done.add(visit)
         self._looked_at += len(names) + 1
@@ -78,17 +80,17 @@ class _Search:
                 f"this glob would look at over {MOST_NAMES:,} names or go over {limits.NESTING} "
                 f"folders deep, as at {folder}; start it further down"
             )
-        if part == "**":
-            yield from self.files(folder, parts[1:], depth + 1)
+        if segment == "**":
+            yield from self.files(folder, segments[1:], depth + 1)
         for name in sorted(names):
-            is_folder, is_hidden = name.endswith("/"), name[0] == "." != part[0]
+            is_folder, is_hidden = name.endswith("/"), name[0] == "." != segment[0]
             if (
-                is_folder == (len(parts) > 1)
+                is_folder == (len(segments) > 1)
                 and not is_hidden
-                and fnmatchcase(name.rstrip("/"), part)
+                and fnmatchcase(name.rstrip("/"), segment)
             ):
                 if is_folder:
-                    rest = parts if part == "**" else parts[1:]
+                    rest = segments if segment == "**" else segments[1:]
                     yield from self.files(folder + name, rest, depth + 1)
                 else:
                     yield folder + name

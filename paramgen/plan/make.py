@@ -31,7 +31,7 @@ def make_plan(
     if target.model:
         network = _network.compile_network(target, get_facts, inputs)
         gathered.selected.extend(network.constants())
-    items = steps.transform(gathered, overrides)
+    works = steps.transform(gathered, overrides)
     facts = get_facts()  # as late as can be: the compiler may still be running
     facts.platform.check_settings(target)
     for key, name in target.files.items():
@@ -39,7 +39,7 @@ def make_plan(
             inputs.find(name)
     claims = placement.Claims()
     claims.take(names.table_names(manifest.name), "the table", manifest.at[""])
-    tensors = placement.place(items, manifest.name, target.section, facts, claims)
+    tensors = placement.place(works, manifest.name, target.section, facts, claims)
     if network:
         network.claim(manifest.name, tensors, claims)
     symbols = {placed.tensor.name: placed.symbol for placed in tensors}

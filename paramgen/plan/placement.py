@@ -39,10 +39,10 @@ class Claims:
 
 
 def place(
-    items: list[Work], prefix: str, default_section: str | None, facts: Facts, claims: Claims
+    works: list[Work], prefix: str, default_section: str | None, facts: Facts, claims: Claims
 ) -> tuple[Placed, ...]:
-    symbols = {i.tensor.name: i.options["symbol"] or c_name(prefix, i.tensor.name) for i in items}
-    placed = tuple(_place(item, symbols, default_section, facts, claims) for item in items)
+    symbols = {w.tensor.name: w.options["symbol"] or c_name(prefix, w.tensor.name) for w in works}
+    placed = tuple(_place(work, symbols, default_section, facts, claims) for work in works)
     space = 1 << (facts.platform.address_bits or 8 * facts.pointer_bytes)
     if (total := sum(each.tensor.nbytes for each in placed)) >= space:
         largest = max(placed, key=lambda each: each.tensor.nbytes)
@@ -55,20 +55,20 @@ def place(
 
 
 def _place(
-    item: Work,
+    work: Work,
     symbols: Mapping[str, str],
     default_section: str | None,
     facts: Facts,
     claims: Claims,
 ) -> Placed:
-    tensor, options = item.tensor, item.options
-    symbol, is_blob = symbols[tensor.name], item.role is Role.BLOB
+    tensor, options = work.tensor, work.options
+    symbol, is_blob = symbols[tensor.name], work.role is Role.BLOB
     section = options["section"] or default_section
     if problem := _problem(tensor, symbol, section, facts):
-        raise Error(f"tensor {tensor.name[:200]!r} {problem}", item.at)
+        raise Error(f"tensor {tensor.name[:200]!r} {problem}", work.at)
     platform = facts.platform
     needed = min(tensor.dtype.align, platform.most_needed_align)
-    if item.role is Role.MODEL_CONSTANT:
+    if work.role is Role.MODEL_CONSTANT:
         needed = max(needed, 4)  # The kernels load whole words of weights.
     align = max(options["align"] or platform.default_align, needed)
     keep, companions = bool(options["keep"]), {}
@@ -79,12 +79,12 @@ def _place(
             # The part is a tensor too, and has this symbol. The table's copy takes a private one.
             name = f"paramgen_{name}"
         if problem := _problem(array, symbol, default_section, facts):
-            raise Error(f"the {suffix} of tensor {tensor.name!r} {problem}", item.at)
+            raise Error(f"the {suffix} of tensor {tensor.name!r} {problem}", work.at)
         # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
         word = min(max(4, array.dtype.word), platform.most_needed_align)
-        companions[suffix] = Placed(array, name, word, default_section, keep, item, {})
-    placed = Placed(tensor, symbol, align, section, keep, item, companions)
-    claims.take(names.all_claimed(placed), f"tensor {tensor.name!r}", item.at)
+        companions[suffix] = Placed(array, name, word, default_section, keep, work, {})
+    placed = Placed(tensor, symbol, align, section, keep, work, companions)
+    claims.take(names.all_claimed(placed), f"tensor {tensor.name!r}", work.at)
     return placed
 
 

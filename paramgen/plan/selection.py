@@ -13,29 +13,29 @@ class Catalogue:
     """The names in one file, matched once against the patterns of every entry that reads it."""
 
     def __init__(self, contents: Contents, entries: Sequence[Entry]) -> None:
-        self.tensors = {tensor.name: tensor for tensor in contents.items}
-        self._places = {name: place for place, name in enumerate(self.tensors)}
+        self.items = {item.name: item for item in contents.items}
+        self._places = {name: place for place, name in enumerate(self.items)}
         self._patterns_of: dict[str, dict[str, list[str]]] = {}  # by name, with the stars' text
         self._names_of: dict[str, list[str]] = {}  # by pattern
         if patterns := [p for entry in entries for p in _patterns(entry)]:
-            matcher, names = Matcher(patterns), [*self.tensors, *(m.name for m in contents.macros)]
+            matcher, names = Matcher(patterns), [*self.items, *(m.name for m in contents.macros)]
             self._patterns_of = {name: {} for name in names}
             for name in self._patterns_of:
                 self._patterns_of[name] = matcher.matches(name, self._patterns_of)
                 for text in self._patterns_of[name]:
                     self._names_of.setdefault(text, []).append(name)
         # The tensors that no entry has left out yet: under their own names, and by `rename` rules.
-        self._never_left_out = list(self.tensors)
+        self._never_left_out = list(self.items)
         self._not_left_out: dict[object, list[str]] = {}
 
     def chosen(self, entry: Entry) -> dict[str, None]:
         """The names that an entry selects, in the file's order."""
-        names: Iterable[str] = self.tensors
+        names: Iterable[str] = self.items
         if entry.select:
             found: set[str] = set()
             for pattern in entry.select:
-                if not (matching := self._tensors_of(pattern)):
-                    raise unmatched(pattern, self.tensors)
+                if not (matching := self._items_of(pattern)):
+                    raise unmatched(pattern, self.items)
                 found.update(matching)
             names = sorted(found, key=self._places.__getitem__)
         excluded = {pattern.text for pattern in entry.exclude}
@@ -53,15 +53,15 @@ class Catalogue:
         """What the entry leaves out, unless an earlier one left it out under the same name."""
         rules = tuple((pattern.text, name) for pattern, name in entry.rename)
         if rules not in self._not_left_out:
-            renamed = {n: None for pattern, _ in entry.rename for n in self._tensors_of(pattern)}
+            renamed = {n: None for pattern, _ in entry.rename for n in self._items_of(pattern)}
             self._not_left_out[rules] = list(renamed | dict.fromkeys(self._never_left_out))
             self._never_left_out = [n for n in self._never_left_out if n in renamed or n in chosen]
         candidates = self._not_left_out[rules]
         self._not_left_out[rules] = [name for name in candidates if name in chosen]
         return [name for name in candidates if name not in chosen]
 
-    def _tensors_of(self, pattern: Pattern) -> list[str]:
-        return [name for name in self._names_of.get(pattern.text, ()) if name in self.tensors]
+    def _items_of(self, pattern: Pattern) -> list[str]:
+        return [name for name in self._names_of.get(pattern.text, ()) if name in self.items]
 
 
 def _patterns(entry: Entry) -> list[Pattern]:

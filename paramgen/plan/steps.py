@@ -24,15 +24,15 @@ _FOR_TENSORS_ONLY = {step.key for step in STEPS if step.accepts not in (Role.ANY
 
 def transform(gathered: Gathered, overrides: Overrides) -> list[Work]:
     """The tensors as they will be stored, each with its final options."""
-    sources = _by_name(gathered.selected)
+    selected = _by_name(gathered.selected)
 
     def resolve(base: Options, names: Sequence[str]) -> Options:
-        return overrides.options(base, overrides.selecting(names, sources))
+        return overrides.options(base, overrides.selecting(names, selected))
 
-    works = {work.name: _decoded(work) for work in _with_options(sources, overrides)}
+    works = {work.name: _decoded(work) for work in _with_options(selected, overrides)}
     for step in STEPS[:_AFTER_NAMING]:
         works = _apply(step, Scope(works, gathered.left_out, resolve))
-    overrides.check_all_matched(sources | works)
+    overrides.check_all_matched(selected | works)
     for work in works.values():
         _check_typed(work)
     for step in STEPS[_AFTER_NAMING:]:
@@ -60,14 +60,14 @@ def _by_name(works: Sequence[Work]) -> dict[str, Work]:
     return named
 
 
-def _with_options(sources: Mapping[str, Work], overrides: Overrides) -> Iterable[Work]:
+def _with_options(selected: Mapping[str, Work], overrides: Overrides) -> Iterable[Work]:
     """A broad override only places blobs, records and strings. One that selects no numbers may
     change them."""
-    selecting = {name: overrides.selecting([name], sources) for name in sources}
+    selecting = {name: overrides.selecting([name], selected) for name in selected}
     broad = overrides.for_everything().union(
-        *(selecting[name] for name, work in sources.items() if work.role not in Role.NOT_NUMBERS)
+        *(selecting[name] for name, work in selected.items() if work.role not in Role.NOT_NUMBERS)
     )
-    for name, work in sources.items():
+    for name, work in selected.items():
         options = overrides.options(work.entry_options, selecting[name])
         if work.role in Role.NOT_NUMBERS:
             changes = overrides.options(work.entry_options, selecting[name] - broad)

@@ -136,9 +136,9 @@ def read(source: Source, format: str | None = None) -> list[Item]:
     format = format_of(source, format)
     reader = load(f"{__name__}.{FORMATS[format].reader}")
     with parsing(source, format):
-        tensors: list[Item] = reader(source)
-        check_count(len(tensors))
-    return distinct(tensors, source.stem)
+        items: list[Item] = reader(source)
+        check_count(len(items))
+    return distinct(items, source.stem)
 
 
 @contextmanager
@@ -190,12 +190,12 @@ def check_count(count: int) -> None:
         raise Error(f"it holds {count:,} tensors, and the limit is {limits.TENSORS:,}; split it")
 
 
-def check_usable(source: Source, tensors: list[Item]) -> None:
+def check_usable(source: Source, items: list[Item]) -> None:
     """Refuse a file in which nothing can be embedded, with the first reason."""
-    if not tensors:
+    if not items:
         raise Error(f"{source.name}: it holds no tensors; `format: raw` embeds the file itself")
-    first = tensors[0]
-    if isinstance(first, Refused) and all(isinstance(item, Refused) for item in tensors):
+    first = items[0]
+    if isinstance(first, Refused) and all(isinstance(item, Refused) for item in items):
         raise Error(f"{source.name}: nothing in it can be embedded: {first.name!r} is {first.why}")
 
 
@@ -205,23 +205,23 @@ def touch_side_files(source: Source, format: str | None = None) -> None:
         read(source, format)
 
 
-def distinct(tensors: list[Item], stem: str) -> list[Item]:
+def distinct(items: list[Item], stem: str) -> list[Item]:
     """Name unnamed tensors by their place, and number the later ones that share a name."""
-    taken = {tensor.name for tensor in tensors}
-    if len(taken) == len(tensors) and "" not in taken:
-        return tensors
+    taken = {item.name for item in items}
+    if len(taken) == len(items) and "" not in taken:
+        return items
     seen: set[str] = set()
     repeats: dict[str, int] = {}
-    distinct = []
-    for place, tensor in enumerate(tensors):
-        if tensor.name and tensor.name not in seen:
-            seen.add(tensor.name)
-            distinct.append(tensor)
+    result = []
+    for place, item in enumerate(items):
+        if item.name and item.name not in seen:
+            seen.add(item.name)
+            result.append(item)
             continue
-        name = base = tensor.name or (stem if len(tensors) == 1 else f"tensor_{place}")
+        name = base = item.name or (stem if len(items) == 1 else f"tensor_{place}")
         while name in taken:
             repeats[base] = repeats.get(base, 0) + 1
             name = f"{base}_{repeats[base]}"
         taken.add(name)
-        distinct.append(named(tensor, name))
-    return distinct
+        result.append(named(item, name))
+    return result

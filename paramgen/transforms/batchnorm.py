@@ -80,35 +80,35 @@ def bias_name(weights_name: str) -> str:
     return f"{weights_name}.bias"
 
 
-def stray_biases(tensors: Mapping[str, Item]) -> list[Tensor]:
+def stray_biases(items: Mapping[str, Item]) -> list[Tensor]:
     """The biases with nothing else of their layer, as renaming the weights leaves them."""
-    names = sorted(tensors)
+    names = sorted(items)
 
     def is_alone(layer: str) -> bool:
         second = bisect_left(names, layer) + 1
         return second == len(names) or not names[second].startswith(layer)
 
-    biases = ((tensor, _LIKE_A_BIAS.fullmatch(tensor.name)) for tensor in _usable(tensors))
+    biases = ((tensor, _LIKE_A_BIAS.fullmatch(tensor.name)) for tensor in _usable(items))
     return [tensor for tensor, found in biases if found and is_alone(found[1])]
 
 
-def _usable(tensors: Mapping[str, Item]) -> Iterator[Tensor]:
-    return (tensor_of(item) for item in tensors.values() if not isinstance(item, Refused))
+def _usable(items: Mapping[str, Item]) -> Iterator[Tensor]:
+    return (tensor_of(item) for item in items.values() if not isinstance(item, Refused))
 
 
 def fold(
-    weights: Tensor, fold: FoldBatchnorm, tensors: Mapping[str, Item], strays: Sequence[Tensor]
+    weights: Tensor, fold: FoldBatchnorm, items: Mapping[str, Item], strays: Sequence[Tensor]
 ) -> Folded:
     """The weights and bias of a layer that does the work of this one and of the BatchNorm."""
-    norm = _find(fold.name, tensors)
+    norm = _find(fold.name, items)
     consumed = [tensor.name for tensor in norm.tensors]
     if weights.name in consumed:
         raise Error(f"it is part of BatchNorm {fold.name!r}; select only the layer's weights")
-    bias = _bias(weights, norm, tensors, strays)
+    bias = _bias(weights, norm, items, strays)
     vectors = [*norm.tensors, *([bias] if bias else [])]
     for tensor in (weights, *vectors):
         _check_float(tensor)
-    of_weights, of_variance = (hints_of(tensors.get(t.name, t)) for t in (weights, norm.variance))
+    of_weights, of_variance = (hints_of(items.get(t.name, t)) for t in (weights, norm.variance))
     if why := of_weights.unfoldable or of_variance.unfoldable:
         raise Error(f"BatchNorm {fold.name!r} cannot be folded: {why}; fold it before the export")
     axis = _channel_axis(weights, norm, of_weights.output_axis if fold.axis is None else fold.axis)
@@ -148,40 +148,38 @@ def fold(
             bias.shape if bias else (channels,),
             arrays.array_data(shifted, dtype),
         ),
-        (*consumed, *([counter] if counter in tensors else [])),
+        (*consumed, *([counter] if counter in items else [])),
     )
 
 
-def _find(name: str, tensors: Mapping[str, Item]) -> _Norm:
+def _find(name: str, items: Mapping[str, Item]) -> _Norm:
     layer = name.rpartition("/")[2]
     for stem in (f"{name}.", f"{name}/", f"{name}_", f"{name}/{layer}/", name):
         for naming in _NAMINGS:
-            mean, variance = tensors.get(stem + naming.mean), tensors.get(stem + naming.variance)
+            mean, variance = items.get(stem + naming.mean), items.get(stem + naming.variance)
             if mean and variance:
                 scale, offset = (
-                    next((tensor_of(tensors[stem + e]) for e in ends if stem + e in tensors), None)
+                    next((tensor_of(items[stem + e]) for e in ends if stem + e in items), None)
                     for ends in (naming.scale, naming.offset)
                 )
                 norm = _Norm(
                     naming.framework, stem, tensor_of(mean), tensor_of(variance), scale, offset
                 )
                 if not (scale and offset):
-                    _check_complete(norm, tensors)
+                    _check_complete(norm, items)
                 return norm
     endings = "|".join(naming.variance for naming in _NAMINGS if naming.scale)
-    prefixes = {
-        m[1]: None for other in tensors if (m := re.fullmatch(f"(.+?).(?:{endings})", other))
-    }
+    prefixes = {m[1]: None for other in items if (m := re.fullmatch(f"(.+?).(?:{endings})", other))}
     raise Error(
         f"no BatchNorm's mean and variance have names that start with {name!r}, as "
         f"'{name}.running_mean' would; {nearest(name, prefixes)}"
     )
 
 
-def _check_complete(norm: _Norm, tensors: Mapping[str, Item]) -> None:
+def _check_complete(norm: _Norm, items: Mapping[str, Item]) -> None:
     """A scale or offset may be absent, but must not be there under a name that is not known."""
     known = {tensor.name for tensor in norm.tensors}
-    for tensor in _usable(tensors):
+    for tensor in _usable(items):
         name = tensor.name
         if name.startswith(norm.stem) and tensor.shape == norm.mean.shape and name not in known:
             raise Error(
@@ -192,15 +190,15 @@ def _check_complete(norm: _Norm, tensors: Mapping[str, Item]) -> None:
 
 
 def _bias(
-    weights: Tensor, norm: _Norm, tensors: Mapping[str, Item], strays: Sequence[Tensor]
+    weights: Tensor, norm: _Norm, items: Mapping[str, Item], strays: Sequence[Tensor]
 ) -> Tensor | None:
     name = bias_name(weights.name)
     if name in (tensor.name for tensor in norm.tensors):
         raise Error(f"its bias would be {name!r}, which is the BatchNorm's; `rename` the weights")
-    if name in tensors:
-        return tensor_of(tensors[name])
+    if name in items:
+        return tensor_of(items[name])
     any_name = name == f"{weights.name}.bias"  # no framework's naming
-    for other in _usable(tensors) if any_name else strays:
+    for other in _usable(items) if any_name else strays:
         if other.shape == norm.mean.shape and other not in norm.tensors:
             raise Error(
                 f"cannot tell whether {other.name!r} is its bias; `rename` the weights to "

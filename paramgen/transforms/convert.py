@@ -44,9 +44,9 @@ def convert(tensor: Tensor, dtype: DType, options: Options) -> Converted:
     if dtype == source.dtype:
         return Converted(source)
     step = {"float": _to_float, "complex": _to_complex}.get(dtype.kind, _to_integer)
-    work = partial(step, dtype, options, source.shape)
-    data = arrays.mapped(lambda start, block: work(start, block).stored, source, dtype)
-    counter = clip_counter(lambda: work, source, options)
+    compute = partial(step, dtype, options, source.shape)
+    data = arrays.mapped(lambda start, block: compute(start, block).stored, source, dtype)
+    counter = clip_counter(lambda: compute, source, options)
     return Converted(replace(source, dtype=dtype, data=data), Conversion(tensor, counter))
 
 
@@ -56,8 +56,8 @@ def clip_counter(
     """What counts the values that `overflow: saturate` clips."""
 
     def count() -> int:
-        work = prepare()
-        masks = arrays.map_blocks(lambda start, block: work(start, block).clipped, source)
+        compute = prepare()
+        masks = arrays.map_blocks(lambda start, block: compute(start, block).clipped, source)
         return sum(int(np.count_nonzero(mask)) for mask in masks if mask is not None)
 
     return count if options["overflow"] == "saturate" else None
@@ -82,12 +82,12 @@ def _looked_up(tensor: Tensor) -> Data:
         palette = tensor.parts["palette"]
         table = arrays.load(palette)
 
-        def work(start: int, indices: Array) -> Array:
+        def compute(start: int, indices: Array) -> Array:
             places = channels.row_offsets(table, tensor.channel_grid, start, len(indices))
             places += indices
             return table.take(places)
 
-        return arrays.mapped(work, tensor, palette.dtype)()
+        return arrays.mapped(compute, tensor, palette.dtype)()
 
     return data
 
@@ -105,37 +105,37 @@ def _dequantized(tensor: Tensor) -> tuple[DType, Data]:
         exact = np.float64 if shifted and wide else np.float32
         zero = zero.astype(exact)
 
-        def work(start: int, block: Array) -> Array:
+        def compute(start: int, block: Array) -> Array:
             values = (floats.widen(block, dtype) if dtype.kind == "float" else block).astype(exact)
             if shifted:
                 channels.apply(np.subtract, values, zero, grid, start, values)
             values = values.astype(np.float32, copy=False)
             return channels.apply(np.multiply, values, scale, grid, start, values)
 
-        return arrays.mapped(work, tensor, FLOAT32)()
+        return arrays.mapped(compute, tensor, FLOAT32)()
 
     return FLOAT32, data
 
 
 def _widened(tensor: Tensor) -> tuple[DType, Data]:
     dtype = tensor.dtype
-    work: Callable[[int, Array], Array]
+    compute: Callable[[int, Array], Array]
     if dtype.kind == "fixed":
         wide = DTYPES[np.dtype(working_type(dtype)).name]
         unit = 2.0**-dtype.fraction
-        work = lambda _, block: np.multiply(block, unit, dtype=wide.numpy)  # noqa: E731
+        compute = lambda _, block: np.multiply(block, unit, dtype=wide.numpy)  # noqa: E731
     elif dtype.name == "complex32":
         wide = DTYPES["complex64"]
-        work = lambda _, block: block.view("<f2").astype("<f4").view("<c8")  # noqa: E731
+        compute = lambda _, block: block.view("<f2").astype("<f4").view("<c8")  # noqa: E731
     elif dtype.kind == "float" and np.dtype(dtype.numpy).kind != "f":
         wide = FLOAT32
-        work = lambda _, block: floats.widen(block, dtype)  # noqa: E731
+        compute = lambda _, block: floats.widen(block, dtype)  # noqa: E731
     elif dtype.bits < 8:
         wide = DTYPES[f"{dtype.kind}8"]
-        work = lambda _, block: block  # noqa: E731
+        compute = lambda _, block: block  # noqa: E731
     else:
         return dtype, tensor.data
-    return wide, arrays.mapped(work, tensor, wide)
+    return wide, arrays.mapped(compute, tensor, wide)
 
 
 def _to_float(dtype: DType, options: Options, shape: Shape, start: int, values: Array) -> Fitted:

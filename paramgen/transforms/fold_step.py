@@ -14,14 +14,14 @@ from paramgen.transforms.work import Role, Scope, Work
 
 
 def fold_batchnorm(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
-    tensors = {**scope.left_out, **{n: Hinted(w.tensor, w.hints) for n, w in scope.works.items()}}
+    items = {**scope.left_out, **{n: Hinted(w.tensor, w.hints) for n, w in scope.works.items()}}
     places = {name: place for place, name in enumerate(scope.works)}
-    strays = stray_biases(tensors)
+    strays = stray_biases(items)
     replaced: dict[str, list[Work]] = {}
     first_of: dict[Location, str] = {}
     for weights in _weights(asking):
         with weights.blaming("fold_batchnorm"):
-            folded = fold(weights.tensor, weights.options["fold_batchnorm"], tensors, strays)
+            folded = fold(weights.tensor, weights.options["fold_batchnorm"], items, strays)
         at = weights.options.at["fold_batchnorm"]
         if (first := first_of.setdefault(at, weights.name)) != weights.name:
             raise Error(
@@ -31,7 +31,7 @@ def fold_batchnorm(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequenc
             )
         name, source_dtype = folded.bias.name, weights.tensor.dtype
         bias = scope.works.get(name) or _new_bias(weights, folded, scope)
-        bias_dtype = tensor_of(tensors.get(name, weights.tensor)).dtype
+        bias_dtype = tensor_of(items.get(name, weights.tensor)).dtype
         bias = _folded(bias._replace(hints=Hints()), weights, folded.bias, bias_dtype)
         replaced |= {consumed: [] for consumed in (*folded.consumed, name)}
         replaced[weights.name] = [_folded(weights, weights, folded.weights, source_dtype)]

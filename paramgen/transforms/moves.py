@@ -39,12 +39,12 @@ class _Cursor:
         return run
 
 
-def by_rows(tensor: Tensor, row: Shape, work: Callable[[Array], Array]) -> Iterator[Array]:
-    """`work` on stacks of the tensor's trailing sub-arrays, which have the shape `row`."""
+def by_rows(tensor: Tensor, row: Shape, compute: Callable[[Array], Array]) -> Iterator[Array]:
+    """`compute` on stacks of the tensor's trailing sub-arrays, which have the shape `row`."""
     cursor, size = _Cursor(tensor), prod(row)
     step = max(BLOCK // size, 1) * size
     for start in range(0, tensor.count, step):
-        yield work(cursor.take(min(step, tensor.count - start)).reshape(-1, *row))
+        yield compute(cursor.take(min(step, tensor.count - start)).reshape(-1, *row))
 
 
 def padded(tensor: Tensor, shape: Shape, before: Shape, fill: int | Tensor) -> Iterator[Array]:

@@ -24,7 +24,7 @@ from paramgen.transforms.options import Palettize
 from paramgen.transforms.work import Conversion, Work, each
 
 _SAMPLE = 1 << 16  # a longer row is clustered by this many of its quantiles
-_PIECE = 1 << 15  # elements searched for at once: their places stay in the cache
+_BATCH = 1 << 15  # elements searched for at once: their places stay in the cache
 
 
 @each("palette")
@@ -53,29 +53,29 @@ def palettize(tensor: Tensor, palette: Palettize, padded: bool) -> Tensor:
     if tensor.decoded:
         raise Error("a palette needs its real values; give it a `dtype`, such as float32")
     grid = axis_grid(tensor.shape, None) if palette.axis is None else tensor.channel_grid
-    height = channel_count(grid)
+    nchannels = channel_count(grid)
     indices = palette_indices(palette.bits)
 
     @cache
     def table() -> Array:
         """The sorted keys of each channel's entries."""
         if not tensor.count:
-            return _keys(np.zeros((height, size), dtype.numpy), dtype)
+            return _keys(np.zeros((nchannels, size), dtype.numpy), dtype)
         with np.errstate(all="ignore"):
-            tables = _tables(_by_channel(tensor, grid), size, _kept(tensor, height, padded))
+            tables = _tables(_by_channel(tensor, grid), size, _kept(tensor, nchannels, padded))
             return np.concatenate(list(tables))
 
     def data() -> Iterator[Chunk]:
         with np.errstate(all="ignore"):
             bounds = _bounds(table(), dtype)
 
-        def work(start: int, block: Array) -> Array:
+        def compute(start: int, block: Array) -> Array:
             return _search(bounds, _keys(block, dtype), grid, start)
 
-        yield from arrays.mapped(work, tensor, indices)()
+        yield from arrays.mapped(compute, tensor, indices)()
 
     values = Tensor(
-        "", dtype, (height, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
+        "", dtype, (nchannels, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
     )
     return replace(tensor.with_parts({"palette": values}), dtype=indices, data=data)
 
@@ -106,12 +106,16 @@ def _nearest_keys(numbers: Array, dtype: DType) -> Array:
     return _keys(np.minimum(np.rint(numbers), below_overflow).astype(dtype.numpy), dtype)
 
 
-def _kept(tensor: Tensor, height: int, padded: bool) -> Array:
+def _kept(tensor: Tensor, nchannels: int, padded: bool) -> Array:
     """For each table, the stored values that padding may have."""
     if not padded or "zero_point" not in tensor.parts:
-        return np.zeros((height, int(padded)))
+        return np.zeros((nchannels, int(padded)))
     zeros = arrays.load(tensor.parts["zero_point"]).astype(np.float64)
-    return np.unique(zeros)[None] if height == 1 else np.broadcast_to(zeros[:, None], (height, 1))
+    return (
+        np.unique(zeros)[None]
+        if nchannels == 1
+        else np.broadcast_to(zeros[:, None], (nchannels, 1))
+    )
 
 
 def _by_channel(tensor: Tensor, grid: Grid) -> Tensor:
@@ -204,11 +208,11 @@ def _search(bounds: Array, keys: Array, grid: Grid, start: int) -> Array:
     size, flat = bounds.shape[1], bounds.reshape(-1)
     indices = np.empty(len(keys), np.uint8)
     places = channels.row_offsets(bounds, grid, start, len(keys))
-    for first in range(0, len(keys), _PIECE):
-        piece = slice(first, first + _PIECE)
-        place, step = places[piece], size
+    for first in range(0, len(keys), _BATCH):
+        batch = slice(first, first + _BATCH)
+        place, step = places[batch], size
         while step := step // 2:
-            place += (keys[piece] >= flat[step:].take(place, mode="wrap")) * np.uint8(step)
-        indices[piece] = place
+            place += (keys[batch] >= flat[step:].take(place, mode="wrap")) * np.uint8(step)
+        indices[batch] = place
     indices &= size - 1
     return indices

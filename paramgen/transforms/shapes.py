@@ -184,11 +184,11 @@ def transpose(tensor: Tensor, order: tuple[int, ...]) -> Tensor:
     return replace(result, axis=channel)
 
 
-def rowwise(tensor: Tensor, shape: Shape, row: Shape, work: Callable[[Array], Array]) -> Tensor:
-    """The tensor of this shape that `work` makes from stacks of trailing sub-arrays like `row`."""
+def rowwise(tensor: Tensor, shape: Shape, row: Shape, compute: Callable[[Array], Array]) -> Tensor:
+    """The tensor of this shape that `compute` makes from stacks of trailing sub-arrays like `row`."""
 
     def make() -> Iterator[Array]:
-        return moves.by_rows(tensor, row, work)
+        return moves.by_rows(tensor, row, compute)
 
     return _moved(tensor, shape, make)
 

@@ -40,7 +40,7 @@ def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
     if set(taps) != {3}:
         raise Error(f"a Winograd transform needs a filter of size 3, not {show_shape(taps)}")
 
-    def work(filters: Array) -> Array:
+    def compute(filters: Array) -> Array:
         values = np.moveaxis(floats.widen(filters, dtype), 0, -1).astype(np.float64, order="C")
         denominator = 1
         with np.errstate(all="ignore"):
@@ -55,4 +55,4 @@ def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
         return np.moveaxis(stored, -1, 0)
 
     shape = (*tensor.shape[:-rank], *(tile + 2 for tile in tiles))
-    return shapes.rowwise(tensor, shape, taps, work)
+    return shapes.rowwise(tensor, shape, taps, compute)

@@ -24,7 +24,7 @@ from paramgen.sources.source import Source
 
 
 class _Found(NamedTuple):
-    tensor: Item
+    item: Item
     file: str
     is_text: bool
 
@@ -38,7 +38,7 @@ def read(source: Source) -> list[Item]:
     tables = [each for each in found if not each.is_text] or found
     listed = tables if source.reading.dtype else found
     only = tables[0] if len(tables) == 1 else None
-    return [named(each.tensor, source.stem) if each is only else each.tensor for each in listed]
+    return [named(each.item, source.stem) if each is only else each.item for each in listed]
 
 
 class _Reader:
@@ -189,17 +189,17 @@ class _Reader:
     def _add(self, name: str, head: Tokens, initializer: Tokens, statement: Tokens) -> None:
         try:
             self._check_certain(statement)
-            tensor: Item = self._table(name, head, initializer).tensor(
+            item: Item = self._table(name, head, initializer).tensor(
                 name, self._source.reading.dtype
             )
         except (Unreadable, RecursionError) as why:
             reason = why if isinstance(why, Unreadable) else "nested deeper than the parser's limit"
-            tensor = Refused(name, f"{reason} (line {statement[0].lineno})")
+            item = Refused(name, f"{reason} (line {statement[0].lineno})")
         is_text = any(token.type == STRING for token in initializer) and all(
             token.type == STRING or token.value in ("{", ",", "}") for token in initializer
         )
         is_bytes = any(token.value in ("unsigned", "uint8_t") for token in head)
-        self._found.append(_Found(tensor, statement[0].source, is_text and not is_bytes))
+        self._found.append(_Found(item, statement[0].source, is_text and not is_bytes))
         check_count(len(self._found))
 
     def _table(self, name: str, head: Tokens, initializer: Tokens) -> Table:

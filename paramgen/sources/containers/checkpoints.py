@@ -16,7 +16,7 @@ from paramgen.core.items import Refused
 from paramgen.core.late import arrays, np
 from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Shape, Tensor
-from paramgen.sources.containers.pickles import MOST_STEPS, Blob, Object, Span
+from paramgen.sources.containers.pickles import MOST_STEPS, Object, Span, Unread
 from paramgen.sources.source import checked_shape
 
 # A framework's view of a container: a Tensor, something that takes its place, or the same thing.
@@ -114,7 +114,7 @@ def _content(content: Any, nbytes: int, file: str) -> Data:
         return stream.held(b"")
     as_text = isinstance(content, Object) and content.maker == "_codecs.encode"  # protocol 2
     content = content.args[0] if as_text else content
-    if isinstance(content, Blob):
+    if isinstance(content, Unread):
         stored, size = content.span(content.offset, content.size), content.size
     else:
         short = content.encode(errors="surrogateescape")

@@ -24,7 +24,7 @@ class Global(str):
 
 
 @dataclass(frozen=True, slots=True)
-class Blob:
+class Unread:
     """Bytes, or a long text, left where they are."""
 
     offset: int
@@ -134,7 +134,7 @@ class _Machine:
 
     def _sized(self, code: bytes, size: int) -> Any:
         if code in _BYTES or size > limits.NAME_BYTES:
-            return Blob(self._cursor.skip(size), size, self._span)
+            return Unread(self._cursor.skip(size), size, self._span)
         if code in _LONGS:
             return int.from_bytes(self._cursor.read(size), "little", signed=True)
         return self._cursor.read(size).decode(errors="surrogateescape")  # Python 2 kept bytes so

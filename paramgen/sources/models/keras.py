@@ -67,17 +67,17 @@ def read(source: Source) -> list[Tensor | Refused]:
         links.append((path, link.type))
         return len(links) > _MOST_LINKS or None  # anything else ends the visit
 
-    tensors: list[Tensor | Refused] = []
+    items: list[Tensor | Refused] = []
     with store.open() as root:
         if root.id.links.visit(note, info=True):
             raise Error(f"it has more than {_MOST_LINKS:,} groups and datasets; split it")
         for path, kind in links:
             name = path.decode(errors="replace")
             if kind != h5py.h5l.TYPE_HARD:
-                tensors.append(Refused(name, "a link; select what it points to"))
+                items.append(Refused(name, "a link; select what it points to"))
             elif isinstance(found := h5py.h5o.open(root.id, path), h5py.h5d.DatasetID):
-                tensors.append(_tensor(store, name, path, found))
-    return tensors
+                items.append(_tensor(store, name, path, found))
+    return items
 
 
 def _store(source: Source) -> _Store:

@@ -68,15 +68,15 @@ def read(source: Source) -> list[Item]:
     for function in model.functions:
         found.nodes(function.node, ChainMap())
     # A name that several graphs use does not say which tensor is meant.
-    counts = Counter(tensor.name for tensor in found.tensors)
-    parts = [t if counts[t.name] == 1 else replace(t, name="") for t in found.tensors]
-    for place, tensor in enumerate(found.tensors):
+    counts = Counter(tensor.name for tensor in found.items)
+    parts = [t if counts[t.name] == 1 else replace(t, name="") for t in found.items]
+    for place, tensor in enumerate(found.items):
         # ONNX Runtime's quantiser names them so, whatever operator then reads them.
         stem = tensor.name.removesuffix("_quantized")
         if stem != tensor.name and f"{stem}_scale" in counts:
             found.uses.setdefault(place, {_Use(_COMPUTED)})
     items: list[Item] = []
-    for place, tensor in enumerate(found.tensors):
+    for place, tensor in enumerate(found.items):
         if isinstance(tensor, Refused):
             items.append(tensor)
             continue
@@ -100,7 +100,7 @@ def read_tensor(source: Source) -> list[Item]:
 class _Constants:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self.tensors: list[Tensor | Refused] = []
+        self.items: list[Tensor | Refused] = []
         self.readers: dict[int, list[Any]] = {}  # the nodes that `onnx_hints` asks for
         self.uses: dict[int, set[_Use]] = {}
         self._moved_from: dict[str, set[int]] = {}  # the constants whose elements a value holds
@@ -147,10 +147,10 @@ class _Constants:
         self._moved_from |= {_text(output): sources for output in node.output}
 
     def _add(self, tensor: Tensor | Refused, scope: ChainMap[str, int]) -> None:
-        if len(self.tensors) == limits.TENSORS:
+        if len(self.items) == limits.TENSORS:
             raise Error(f"it has more tensors than the limit of {limits.TENSORS:,}")
-        scope[tensor.name] = len(self.tensors)
-        self.tensors.append(tensor)
+        scope[tensor.name] = len(self.items)
+        self.items.append(tensor)
 
 
 def _constant(source: Source, name: str, attribute: Any) -> Tensor | Refused:

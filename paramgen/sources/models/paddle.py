@@ -24,15 +24,15 @@ def read(source: Source) -> list[Tensor | Refused]:
             raise Error("it is not a pickle; save it with paddle.save(layer.state_dict(), ...)")
         file.seek(0)
         root = pickles.load(file, source.size, source.span).root
-    tensors = checkpoints.tensors(root, _unwrapped, source.name)
+    items = checkpoints.tensors(root, _unwrapped, source.name)
     if isinstance(root, Object) and (sliced := root.get(_SLICED)):
-        tensors = _rejoined(tensors, sliced)
+        items = _rejoined(items, sliced)
     # Paddle saves bfloat16 as uint16, and loads every uint16 as bfloat16.
     return [
         replace(t, dtype=DTYPES["bfloat16"])
         if isinstance(t, Tensor) and t.dtype.name == "uint16"
         else t
-        for t in tensors
+        for t in items
     ]
 
 
@@ -47,8 +47,8 @@ def _unwrapped(node: Any) -> Any:
     return node
 
 
-def _rejoined(tensors: list[Tensor | Refused], sliced: Object) -> list[Tensor | Refused]:
-    by_name = {tensor.name: tensor for tensor in tensors}
+def _rejoined(items: list[Tensor | Refused], sliced: Object) -> list[Tensor | Refused]:
+    by_name = {tensor.name: tensor for tensor in items}
     for name, stated in sliced.pairs():
         keys = stated.get("slices")
         if not all(isinstance(key, str) for key in (name, *keys)):

@@ -47,8 +47,8 @@ def read(source: Source) -> list[Tensor | Refused]:
             raise Error(f"{name!r} lacks a valid dtype, shape or data_offsets; {_AGAIN}")
         ranges.append((low, high, name, code, checked_shape(sizes)))
     ranges.sort(key=lambda entry: entry[:2])
-    tensors: list[Tensor | Refused] = []
-    tensor: Tensor | Refused
+    items: list[Tensor | Refused] = []
+    item: Tensor | Refused
     end = 0
     for low, high, name, code, shape in ranges:
         if low != end or high < low:
@@ -56,18 +56,18 @@ def read(source: Source) -> list[Tensor | Refused]:
         end = high
         data = source.inputs.span(source.path, start + low, high - low)
         if code in _DTYPES:
-            tensor = Tensor(name, DTYPES[_DTYPES[code]], shape, data)
+            item = Tensor(name, DTYPES[_DTYPES[code]], shape, data)
         elif code in _PATTERNS:
-            tensor = bit_patterns(name, *_PATTERNS[code], shape, data)
+            item = bit_patterns(name, *_PATTERNS[code], shape, data)
         else:
-            tensor = Refused(name, f"of type {code!r}, which has no C form; save it wider")
-        if isinstance(tensor, Tensor) and tensor.nbytes != high - low:
+            item = Refused(name, f"of type {code!r}, which has no C form; save it wider")
+        if isinstance(item, Tensor) and item.nbytes != high - low:
             raise Error(f"{name!r} is {code} {list(shape)} but has {high - low:,} bytes; {_AGAIN}")
-        tensors.append(tensor)
+        items.append(item)
     source.span(start, end)
     if start + end < source.size:
         raise Error(f"{source.size - start - end:,} bytes follow its last tensor; {_AGAIN}")
-    return tensors
+    return items
 
 
 def _header(source: Source) -> tuple[dict[str, Any], int]:

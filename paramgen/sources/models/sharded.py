@@ -28,15 +28,15 @@ def read(source: Source) -> list[Item]:
     sources.check_count(len(files))
     if all(file.endswith(".h5") for file in files):  # Keras maps each layer, not each tensor
         return [t for file in sorted(set(files)) for t in sources.read(source.side(file), "keras")]
-    tensors, found = [], set()
+    items, found = [], set()
     for home in sorted(set(files)):
         shard = source.side(home)
         format = "pytorch" if home.endswith((".bin", ".pt", ".pth")) else "safetensors"
-        for tensor in sources.read(shard, format):
-            if homes.get(tensor.name, home) == home:  # the index settles a name in two shards
-                tensors.append(tensor)
-                found.add(tensor.name)
+        for item in sources.read(shard, format):
+            if homes.get(item.name, home) == home:  # the index settles a name in two shards
+                items.append(item)
+                found.add(item.name)
     for name, home in homes.items():
         if name not in found:
             raise Error(f"it puts {name!r} in {home}, which lacks it; export them again together")
-    return tensors
+    return items

@@ -34,19 +34,19 @@ _BLOCK_SCALES, _BLOCK_ZERO_POINTS, _BLOCK_SIZE, _BLOCK_SHAPE = range(4)
 
 def read(source: Source) -> list[Tensor | Refused]:
     model = parse(source)
-    tensors, name_bytes, mapped = [], 0, 0
+    items, name_bytes, mapped = [], 0, 0
     for graph, index in _slots(model):
-        if tensor := _constant(source, model, graph, index):
-            tensors.append(tensor)
-            name_bytes += len(tensor.name)  # many tensors can point at one long name
+        if item := _constant(source, model, graph, index):
+            items.append(item)
+            name_bytes += len(item.name)  # many tensors can point at one long name
             if name_bytes > limits.HEADER_BYTES:
                 raise Error(f"its names are over the limit of {limits.HEADER_BYTES >> 20} MiB")
             # Reading a buffer's size can map megabytes around it, which count as our memory.
-            mapped += tensor.nbytes if isinstance(tensor, Tensor) else 0
+            mapped += item.nbytes if isinstance(item, Tensor) else 0
             if mapped > _MOST_MAPPED and hasattr(mmap, "MADV_DONTNEED"):
                 model._tab.Bytes.madvise(mmap.MADV_DONTNEED)
                 mapped = 0
-    return tensors
+    return items
 
 
 def _slots(model: Any) -> Iterator[tuple[Any, int]]:

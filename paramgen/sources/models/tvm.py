@@ -34,13 +34,13 @@ def read(source: Source) -> list[Item]:
         names = [cursor.read(*cursor.unpack("<Q")).decode(errors="replace") for _ in range(count)]
         if cursor.unpack("<Q") != (count,):
             raise Error("its numbers of names and of tensors differ; it is damaged")
-        tensors = [_tensor(source, cursor, name) for name in names]
-    is_old = any(c == 6 and isinstance(t, Tensor) and t.dtype.kind == "float" for c, t in tensors)
+        items = [_tensor(source, cursor, name) for name in names]
+    is_old = any(c == 6 and isinstance(t, Tensor) and t.dtype.kind == "float" for c, t in items)
     return [
         Tensor(t.name, DTYPES["float8_e5m2"], t.shape, t.data)
         if is_old and code == 7 and isinstance(t, Tensor)
         else t
-        for code, t in tensors
+        for code, t in items
     ]
 
 

@@ -31,11 +31,11 @@ def read(source: Source) -> list[Item]:
     with open(source.path, "rb") as file:
         header = file.read(HEADER_BYTES)
         is_hdf5 = header.startswith(b"MATLAB 7.3") or header[124:] == b"\0\2IM"
-        tensors: list[Item] = []
-        for tensor in _Version73(source).read(file) if is_hdf5 else _older(file, header):
-            tensors.append(tensor)
-            check_count(len(tensors))
-    return tensors
+        items: list[Item] = []
+        for item in _Version73(source).read(file) if is_hdf5 else _older(file, header):
+            items.append(item)
+            check_count(len(items))
+    return items
 
 
 def _numbers(name: str, array: Array) -> Item:

@@ -33,7 +33,7 @@ _NOT_NUMBERS = {
 
 def read(source: Source) -> list[Tensor | Refused]:
     """One array, or several where `np.save` wrote to one open file again and again."""
-    tensors, start = [], 0
+    items, start = [], 0
     with open(source.path, "rb") as file:
 
         def head(nbytes: int) -> bytes:
@@ -46,11 +46,11 @@ def read(source: Source) -> list[Tensor | Refused]:
                     f"{source.size - start:,} bytes follow the array that its header describes; "
                     "it is damaged, so save it again"
                 )
-            tensor, size = parse("", head, lambda at, nbytes: source.span(start + at, nbytes))  # noqa: B023
-            tensors.append(tensor)
-            check_count(len(tensors))
-            start = source.size if isinstance(tensor, Refused) else start + size
-    return tensors
+            item, size = parse("", head, lambda at, nbytes: source.span(start + at, nbytes))  # noqa: B023
+            items.append(item)
+            check_count(len(items))
+            start = source.size if isinstance(item, Refused) else start + size
+    return items
 
 
 def parse(

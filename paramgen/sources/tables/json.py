@@ -32,10 +32,10 @@ def parse(text: str, source: Source) -> Any:
 
 def read(source: Source) -> list[Item]:
     root = parse(contents(source), source)
-    tensors = list(islice(_walk("", root, 0, source.stem), limits.TENSORS + 1))
-    if len(tensors) > limits.TENSORS:
+    items = list(islice(_walk("", root, 0, source.stem), limits.TENSORS + 1))
+    if len(items) > limits.TENSORS:
         raise Error(f"it holds more than the limit of {limits.TENSORS:,} tensors; use arrays")
-    return tensors
+    return items
 
 
 def _float(text: str) -> Number:
@@ -53,8 +53,8 @@ def _walk(name: str, node: Any, depth: int, stem: str) -> Iterator[Item]:
     if isinstance(node, list) and tuple in set(map(type, node)):
         node = tuple(enumerate(node))
     if not isinstance(node, tuple):
-        if tensor := _array(name, node):
-            yield tensor
+        if item := _array(name, node):
+            yield item
             return
         name, node = name or stem, tuple(enumerate(node))
     for key, child in node:

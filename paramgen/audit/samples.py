@@ -10,31 +10,33 @@ from paramgen.audit.search import SHORTEST
 from paramgen.core.stream import Chunk
 
 _WIDEST = 32
-_PARTS = 4  # each part of an array gives one probe, so that one with a few changes is still found
+_STRETCHES = (
+    4  # each part of an array gives one sample, so that one with a few changes is still found
+)
 _TRIES = 256
 _LEAST_CHANGES = 6
 
 
-class Probe(NamedTuple):
+class Sample(NamedTuple):
     offset: int
     content: bytes
 
 
-def take_probes(chunks: Iterable[Chunk], nbytes: int) -> list[Probe]:
-    """Reads the chunks to their end. An array that is too short or too plain gives no probes."""
+def take_samples(chunks: Iterable[Chunk], nbytes: int) -> list[Sample]:
+    """Reads the chunks to their end. An array that is too short or too plain gives no samples."""
     width = min(_WIDEST, nbytes // 2)
     step = max(width, nbytes // _TRIES, 1)
-    probes: dict[int, Probe] = {}
+    samples: dict[int, Sample] = {}
     done = 0
     for chunk in chunks:
         for at in range(-done % step, len(chunk) - width + 1, step):
-            part = (done + at) * _PARTS // max(nbytes, 1)
-            if part not in probes and _is_telling(window := bytes(chunk[at : at + width])):
-                probes[part] = Probe(done + at, window)
-        if not probes and len(chunk) == nbytes <= _TRIES and _is_telling(bytes(chunk)):
-            probes[0] = Probe(0, bytes(chunk))
+            stretch = (done + at) * _STRETCHES // max(nbytes, 1)
+            if stretch not in samples and _is_telling(window := bytes(chunk[at : at + width])):
+                samples[stretch] = Sample(done + at, window)
+        if not samples and len(chunk) == nbytes <= _TRIES and _is_telling(bytes(chunk)):
+            samples[0] = Sample(0, bytes(chunk))
         done += len(chunk)
-    return list(probes.values())
+    return list(samples.values())
 
 
 def _is_telling(content: bytes) -> bool:
