@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paramgen.audit.content_check import Survey, check_contents
+from paramgen.audit.content_check import check_contents
 from paramgen.audit.findings import Fault, Findings
 from paramgen.audit.found_packs import FoundPack
 from paramgen.audit.pack_check import check_pack
+from paramgen.audit.survey import Survey
 from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage
 from paramgen.image.uf2 import PAGE
