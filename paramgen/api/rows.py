@@ -87,6 +87,9 @@ def _without_ones(shape: Shape) -> Shape:
 
 
 def output_shape(port: Port, first_input: Port, given: Array) -> Shape:
-    """Where the rows took the place of the input's batch axis, they take the output's too."""
+    """The shape of an output over all runs.
+
+    If the given rows replaced the input's batch axis of 1, they replace the output's too.
+    """
     rows_are_batch = first_input.shape[:1] == (1,) and given.ndim <= len(first_input.shape)
     return len(given), *port.shape[rows_are_batch and port.shape[:1] == (1,) :]

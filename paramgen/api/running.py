@@ -26,7 +26,7 @@ from paramgen.plan.network import compile_network
 from paramgen.toolchain import Toolchain, compilers_facts
 
 _RUNNER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runner.c")
-# A fused multiply-add would round otherwise than a device does.
+# A fused multiply-add would round differently from a device.
 _FLAGS = "-std=c99", "-O2", "-ffp-contract=off", "-w"
 _BLOCK_BYTES = 1 << 24
 
@@ -51,7 +51,7 @@ def run(
 def run_job(
     job: Job, given: rows.Given, files: Inputs, progress: Progress | None = None
 ) -> dict[str, Array]:
-    """`files` learns of every file that is read."""
+    """Run a job's model. Every file that is read is recorded in `files`."""
     with TemporaryDirectory() as folder:
         with files.unchanged():
             file = _model_file(job, files)
@@ -73,12 +73,12 @@ def run_job(
 
 
 def _model_file(job: Job, files: Inputs) -> ModelFile:
-    """No target need be named, unless the targets differ in their models."""
+    """The model to run. A target must be named only if the targets have different models."""
     manifest = job.read(files)
     names = [job.target] if job.target else manifest.targets
     file, *others = (choose_target(job._replace(target=n).read(files), n).model for n in names)
     if any(other != file for other in others):
-        file = choose_target(manifest, None).model  # This asks for a target.
+        file = choose_target(manifest, None).model  # This raises the error that asks for a target.
     if file is None:
         raise Error(
             "there is no `model` to run; add one, such as `model: {file: kws.tflite}`",
@@ -112,7 +112,10 @@ def _write_inputs(program: Program, inputs: Sequence[Array], path: str) -> None:
 
 
 def _model_text(program: Program) -> str:
-    """The constants are loaded as the runner starts, so that no compiler has to parse them."""
+    """The model's C.
+
+    The runner loads the constants as it starts, so no compiler has to parse them.
+    """
     linked = {t.name: Linked(f"model_constant{n}", n) for n, t in enumerate(program.constants)}
     model = Model(program, "model", linked)
 

@@ -37,7 +37,7 @@ class DeviceTensor:
     _plan: Plan = field(repr=False)
 
     def array(self) -> Array:
-        """The stored elements, one per item: bit patterns where numpy lacks the type.
+        """The stored elements, unpacked. A type that numpy lacks gives its bit patterns.
 
         Records give a structured array, and strings an array of `str` objects.
         """
@@ -74,7 +74,7 @@ class DeviceTensor:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        """The tensor's shape and place belong to its file as it was at `load`."""
+        """A context for reading the tensor, which fails if its file has changed since `load`."""
         inputs = self._plan.inputs
         path = inputs.used.get(posixpath.normpath(self._placed.origin))
         with blame(self._placed.at), inputs.unchanged([path] if path else []):

@@ -17,7 +17,7 @@ from paramgen.manifest.model import Options
 from paramgen.transforms.convert import convert, real_values
 from paramgen.transforms.work import Work
 
-BINS = 51  # a divisor of int8's 255 steps, and odd, so that zero is in the middle of one
+BINS = 51  # This divides int8's 255 steps, and is odd, so that zero lies in the middle of a bin.
 _SAMPLES = 1 << 17  # about as many values of a larger tensor go into its histogram
 
 
@@ -27,7 +27,8 @@ def measure(work: Work, with_histogram: bool) -> Accuracy:
     source, count_clipped = work.conversion
     original, tensor = _lined_up(work, real_values(source))
     step = max(1, tensor.count // _SAMPLES)
-    while math.gcd(step, tensor.count) > 1:  # or it would keep to some of the channels
+    # A step that shared a factor with the count would sample only some of the channels.
+    while math.gcd(step, tensor.count) > 1:
         step += 1
     worst = signal = noise = 0.0
     ends: list[float] = []
@@ -110,7 +111,7 @@ def _histogram(samples: Array, ends: list[float], step: int) -> Histogram:
         min(*ends, samples[1].min(initial=ends[0])),
         max(*ends, samples[1].max(initial=ends[0])),
     )
-    places = (samples / 2 - low / 2) / (high / 2 - low / 2)  # halved, so as not to overflow
+    places = (samples / 2 - low / 2) / (high / 2 - low / 2)  # Halving first avoids an overflow.
     bins = np.where(np.isfinite(places), places * BINS, BINS // 2).astype(np.intp)
     before, after = (np.bincount(row, minlength=BINS) for row in np.minimum(bins, BINS - 1))
     return Histogram(float(low), float(high), before.tolist(), after.tolist(), step > 1)

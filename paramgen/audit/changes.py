@@ -52,7 +52,10 @@ def _target(old: Json, new: TargetReport) -> list[Change]:
 
 
 def _moves(old: list[str], new: list[str]) -> dict[str, str]:
-    """The tensors whose order has changed. One that is only pushed along by another has not."""
+    """The tensors whose order has changed.
+
+    A new id that only comes from adding or removing another tensor does not count.
+    """
     old_ids, new_ids = ({name: id for id, name in enumerate(names)} for names in (old, new))
     kept = [name for name in old if name in new_ids], [name for name in new if name in old_ids]
     return {a: f"id {old_ids[a]} -> {new_ids[a]}" for a, b in zip(*kept, strict=True) if a != b}
@@ -66,7 +69,7 @@ def _later_keys(old: Json, new: object, keys: str) -> Iterator[str]:
 
 
 def _model(old: Json | None, new: TargetReport) -> Iterator[str]:
-    """A report from before there were models has no such key."""
+    """The changes in the model's RAM and work. `old` is None if the earlier report had no model."""
     for key, label in ("ram", "RAM"), ("multiply_adds", "multiply-adds"):
         before, after = int(old[key]) if old else 0, getattr(new.model, key, 0)
         if before != after:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from paramgen.audit.model import Histogram, Usage
 
 COLOURS = 8  # page.css has this many, as the classes c0, c1 and so on.
-_TILES = 48  # further tensors share one
+_TILES = 48  # Any further tensors share one tile.
 _ASPECT = 2.4  # about the map's width over its height
 
 

@@ -17,7 +17,7 @@ from paramgen.image.index import Index
 from paramgen.plan.model import Placed
 from paramgen.transforms.work import Role
 
-_NEVER_FOLDED = 256  # bytes in an array that no optimiser turns into instructions
+_NEVER_FOLDED = 256  # No optimiser turns an array of this many bytes into instructions.
 
 
 def check_contents(survey: Survey) -> list[Findings]:
@@ -69,7 +69,8 @@ class _Check:
             if row.symbol in stale and row.symbol not in self._faults:
                 cure = "the image holds stale weights, so build it again"
                 self._fail(row, "table", f"has another checksum in {TABLE}; {cure}")
-        # The table's structure keeps every row in the image. Its index alone does not.
+        # If the table's struct is linked, it keeps every row in the image. The index alone does
+        # not.
         if self._survey.hits[self._survey.sizes]:
             for row in rest:
                 if row.section == plan.target.section:
@@ -83,8 +84,8 @@ class _Check:
     def _pointers(self, index: Index, address: int) -> tuple[Mapping[str, int], int]:
         """The rows' addresses, and what the device adds to a place in the image to get them.
 
-        The table's structure points to its index, whose place is known, and then to the addresses.
-        A reading of it is believed if some row is where it says.
+        The table's struct points to its index, whose place is known, and then to the addresses. A
+        guess at that struct is believed if some row lies where it says.
         """
         survey = self._survey
         structures = sorted(survey.hits[survey.sizes], key=lambda at: abs(at - address))
@@ -144,7 +145,10 @@ class _Check:
             self._fail(array, "stale", text)
 
     def _search(self, arrays: Sequence[Placed]) -> None:
-        """The largest come first, so that an array is not taken to lie within another."""
+        """Find arrays by their samples.
+
+        The largest go first, so that a small one is not found inside another.
+        """
         near: list[tuple[Placed, list[int]]] = []
         for array in sorted(arrays, key=lambda each: -each.tensor.nbytes):
             starts = []
@@ -163,7 +167,9 @@ class _Check:
                 self._compare(array, free[0], may_be_stale=True)
 
     def _in_gaps(self, arrays: Sequence[Placed]) -> Iterator[Placed]:
-        """The arrays whose room is filled by other bytes, where a dropped one would leave none.
+        """The missing arrays whose room in the image holds other bytes.
+
+        An array that the linker dropped would leave no room, so these have changed.
 
         A linker keeps the arrays in their order, or in the reverse of it.
         """

@@ -37,7 +37,8 @@ class _Check:
         pointers = image.pointers(addresses) if addresses else []
         if self.index and len(pointers) == len(self.index.rows):
             self._pointers = list(zip(self.index.rows, pointers, strict=True))
-        for row, address in self._pointers:  # the table finds an array that lost its symbol
+        # The table still locates an array whose symbol was stripped.
+        for row, address in self._pointers:
             if address is not None and row.tensor.nbytes:
                 symbols.setdefault(row.symbol, Symbol(address, row.tensor.nbytes))
 

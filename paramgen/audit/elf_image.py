@@ -47,7 +47,7 @@ class Section(NamedTuple):
     name: str
     address: int
     size: int
-    offset: int | None  # in the file; None if its bytes are not there
+    offset: int | None  # This is its offset in the file, or None if the file has no bytes for it.
     writable: bool
     executable: bool
 
@@ -60,7 +60,7 @@ class Segment(NamedTuple):
 
 
 def is_elf(path: str) -> bool:
-    """Other programs and archives are refused: they are not what is flashed, and not read."""
+    """Whether a file is ELF. A Windows or Mach-O program, or an archive, is an error."""
     with open(path, "rb") as file:
         start = file.read(8)
     for magic, kind in _FOREIGN.items():
@@ -94,7 +94,10 @@ class Image:
 
     @contextmanager
     def _parsing(self) -> Iterator[None]:
-        """pyelftools leaves some bad offsets and sizes to Python's own checks."""
+        """Report a damaged file.
+
+        For some bad offsets and sizes, pyelftools raises Python's own exceptions.
+        """
         try:
             yield
         except (ELFError, struct.error, ValueError, ArithmeticError, LookupError, OSError,

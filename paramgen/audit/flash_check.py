@@ -18,7 +18,10 @@ from paramgen.plan.model import Plan
 def check_flash(
     plan: Plan, image: FlashImage, packs: Sequence[FoundPack], progress: Progress | None = None
 ) -> Findings:
-    """A device takes a pack of its schema before its linked tensors, and so does this check."""
+    """Check an image.
+
+    Like a device, this prefers a pack with the right schema to the linked tensors.
+    """
     checked = [check_pack(plan, image, pack, progress) for pack in packs]
     foreign = [each for each in checked if _is(each, "schema")]
     own = _best([each for each in checked if not _is(each, "schema")])
@@ -50,7 +53,10 @@ def _is(findings: Findings, kind: str) -> bool:
 
 
 def _best(copies: Sequence[Findings]) -> Findings | None:
-    """A chip may have several slots. One right copy passes, and the wrong ones get a note."""
+    """The best of the copies in a chip's slots.
+
+    One right copy passes, and the wrong ones get a note.
+    """
     if not copies:
         return None
     best = min(copies, key=lambda each: (bool(each.faults), -len(each.found)))
@@ -58,7 +64,7 @@ def _best(copies: Sequence[Findings]) -> Findings | None:
 
 
 def _with_notes(verdict: Findings, others: Sequence[Findings], about: str) -> Findings:
-    """Adds the first fault of each of the others as a note, without its cure."""
+    """Add the first fault of each of the others as a note, without its advice."""
     faults = (each.faults[0] for each in others if each.faults and each is not verdict)
     notes = [f"{about}: {fault.subject} {fault.text.partition(';')[0]}" for fault in faults]
     return verdict._replace(notes=[*notes, *verdict.notes])

@@ -61,7 +61,10 @@ def find_packs(image: FlashImage) -> Iterator[FoundPack]:
 
 
 def _is_plausible(header: Header) -> bool:
-    """The runtime's own code has the magic number and the byte order mark among its constants."""
+    """Whether this is likely a pack's header.
+
+    The runtime's code also holds the magic number and the byte order mark, as constants.
+    """
     signs = (
         header.version == pack_format.VERSION,
         header.alignment >= 4 and header.alignment.bit_count() == 1,

@@ -15,8 +15,10 @@ from paramgen.plan.regions import RODATA, covers
 
 _VARIABLES = (".data", ".bss", ".sdata", ".sbss")
 _COMMON = (RODATA, ".text", "rodata", "text")  # Zephyr's have no dot
-_MERGED = (*_COMMON, ".progmem", ".srodata")  # what ordinary scripts gather into those
-_HOSTED = (".interp", ".dynamic", ".note.ABI-tag")  # of a program that an operating system loads
+# Ordinary linker scripts merge these into the common sections.
+_MERGED = (*_COMMON, ".progmem", ".srodata")
+# These show that an operating system loads the program.
+_HOSTED = (".interp", ".dynamic", ".note.ABI-tag")
 _PAGE, _NEAR, _SAME_CHIP = 4096, 256, 1 << 20
 
 
@@ -89,7 +91,11 @@ class Memory:
         return None
 
     def _strays(self, section: Section, asked: str) -> bool:
-        """A script may rename a section. It is lost if it is mixed with all else, or passed by."""
+        """Whether an array missed the section that it asked for.
+
+        A script may rename a section, so it missed only if it lies in a common one, or if its own
+        exists elsewhere.
+        """
         if covers(section.name, asked):
             return False
         if section.name in _COMMON:
@@ -97,7 +103,10 @@ class Memory:
         return any(each.name == asked for each in self._image.sections)
 
     def _is_orphan(self, section: Section, asked: str, align: int) -> bool:
-        """A linker puts a section that its script lacks beside the code and the constants."""
+        """Whether the linker script seems to lack this section.
+
+        A linker then puts it right beside the code and the constants.
+        """
         sections = sorted(self._image.sections, key=lambda each: each.address)
         if section.name != asked or section.executable or asked.startswith(_MERGED):
             return False
@@ -115,7 +124,10 @@ class Memory:
 
 
 def _is_copied(image: Image, segment: Segment) -> bool:
-    """Some linkers leave every load address zero."""
+    """Whether a segment is copied at start-up.
+
+    Load addresses that are all zero say nothing, since some linkers leave them so.
+    """
     return segment.stored_at != segment.address and any(s.stored_at for s in image.segments)
 
 

@@ -50,7 +50,7 @@ class TensorReport(NamedTuple):
     layout: str | None
     section: str
     bytes: int  # of its elements
-    flash: int  # what it adds: its elements and companions, less those that it shares
+    flash: int  # This counts its elements and companions, except those that it shares.
     share: float  # of the target's total
     same_as: str | None
     crc32: Mapping[str, int]  # of "data" and of each companion
@@ -104,7 +104,7 @@ class LayerReport(NamedTuple):
     flash: int  # of its constants, less those that an earlier layer has too
     arena: int  # the bytes in use while it runs
     float: bool
-    kernels: str | None  # None for a layer that costs no call
+    kernels: str | None  # This is None for a layer that needs no call.
 
     @property
     def remark(self) -> str:

@@ -76,7 +76,9 @@ def _target(target: TargetReport, colours: Mapping[str, int]) -> Iterator[str]:
     if model:
         facts["Model's RAM"] = size(model.ram)
     yield fact_list(facts)
-    apart = {  # companions stay with the table, wherever their tensor goes
+    # A tensor in another section leaves its companions with the table, where they need a label of
+    # their own.
+    apart = {
         t.name: f"{t.name} {list(t.crc32)[1]}"
         for t in target.tensors
         if len(t.crc32) > 1 and not covers(RODATA, t.section)

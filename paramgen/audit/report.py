@@ -112,7 +112,10 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
 
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:
-    """`chunks` are the tensor's bytes if they are being made anyway, which saves a conversion."""
+    """What a tensor's conversion cost.
+
+    If its bytes are being made anyway, `chunks` has them, which saves converting it again.
+    """
     if placed.work.conversion is None:
         return None
     with blame(placed.at):

@@ -11,7 +11,8 @@ from paramgen.core.stream import Chunk
 
 _WIDEST = 32
 _STRETCHES = (
-    4  # each part of an array gives one sample, so that one with a few changes is still found
+    # Each quarter of an array gives one sample, so that an array with a few changes is still found.
+    4
 )
 _TRIES = 256
 _LEAST_CHANGES = 6

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from paramgen.core.arrays import Array
 
 SHORTEST = 8  # the fewest bytes that a needle may have
-_WIDTHS = SHORTEST, 16, 32  # of the starts of needles that are hashed
-_FEW = 24  # needles for which a search for each is quicker than hashing
+_WIDTHS = SHORTEST, 16, 32  # The start of a needle is hashed at one of these widths.
+_FEW = 24  # Up to this many needles, searching for each is quicker than hashing.
 _STEP = 1 << 16
 _TABLE_BITS = 22
 _ODD = 0x9E3779B97F4A7C15  # mixes a word's bits into its high ones
@@ -57,7 +57,7 @@ class _Sieve:
         self._table[_slots(np.array(list(self._by_hash), np.uint64))] = True
 
     def candidates(self, chunk: bytes) -> Iterator[tuple[bytes, int, int]]:
-        """Each such needle, and the first and last offsets at which it may start."""
+        """Each needle that the chunk may hold, with its first and last possible offsets."""
         for width, hashes in _hashes(chunk, self._widths[-1]):
             if width in self._widths:
                 offsets = np.flatnonzero(self._table.take(_slots(hashes)))
@@ -74,7 +74,10 @@ def _slots(hashes: Array) -> Array:
 
 
 def _hashes(data: bytes, widest: int) -> Iterator[tuple[int, Array]]:
-    """For each width, the hash of the bytes at every offset. Each is made of two of the last."""
+    """For each width, the hash of the bytes at every offset.
+
+    A hash is made from two of half its width.
+    """
     hashes = np.ndarray(max(len(data) - 7, 0), "<u8", data, strides=(1,)) * np.uint64(_ODD)
     yield (width := SHORTEST), hashes
     while width < widest:

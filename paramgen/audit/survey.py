@@ -15,7 +15,9 @@ from paramgen.image.index import build_index
 from paramgen.image.payloads import Payloads, final_bytes
 from paramgen.plan.model import Placed, Plan
 
-_RECORDS = 8  # rows whose size and checksum are searched for, to find an index of other shapes
+# The size and checksum of about this many rows are searched for, to notice an index that has other
+# shapes.
+_RECORDS = 8
 
 
 class Survey:
@@ -48,7 +50,7 @@ class Survey:
         return any(0 < address - pack.address < pack.header.size for pack in self._packs)
 
     def tables(self) -> Iterator[tuple[int, set[str]]]:
-        """Where each index with the plan's names and shapes is, and whose checksums differ."""
+        """Where each index with the plan's names and shapes is, and which of its rows are stale."""
         if (index := self.index) is None:
             return
         wanted = words_as_bytes(self.words, self.plan)
@@ -63,11 +65,11 @@ class Survey:
                 yield address, stale
 
     def has_other_table(self) -> bool:
-        """Whether there are parts of an index, for when no whole one is found."""
+        """Whether the image has traces of an index. This is asked when no whole one is found."""
         return any(not self.is_in_pack(at) for each in self._records for at in self.hits[each])
 
     def candidates(self, array: Placed) -> Iterator[tuple[int, bool]]:
-        """Where at least half of an array's samples fit, and whether all do."""
+        """Each address at which at least half of an array's samples match, and whether all do."""
         samples = self.samples[array.symbol]
         starts = {at - sample.offset for sample in samples for at in self.hits[sample.content]}
         for start in sorted(starts):

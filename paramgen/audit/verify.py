@@ -82,7 +82,10 @@ def _opened(path: str) -> Iterator[Image | _Flashed]:
 
 
 def _remove_stamp(path: str) -> None:
-    """An earlier pass must not outlive a failure. Any other file is left to be refused."""
+    """Remove the stamp of an earlier run, which must not outlive a failure.
+
+    A file that is not a stamp is left, and is refused later.
+    """
     with suppress(OSError):
         with open(path, "rb") as file:
             is_stamp = file.read(len(_PASSED) + 1) == _PASSED
@@ -93,13 +96,13 @@ def _remove_stamp(path: str) -> None:
 def _best_reading(
     job: Job, image: Image | _Flashed, progress: Progress | None = None
 ) -> tuple[Plan, Findings]:
-    """The plan that explains most of the image, of those for each set of facts that may hold."""
+    """Check the image under each guess at the target's facts, and give the best result."""
     is_sole_target = len(job.read().targets) == 1
     guesses: list[tuple[Facts, list[str]]] = []  # those still to be tried, each with its notes
 
     def next_guess(target: Target, given: Toolchain) -> Facts:
         if not guesses:
-            # A sole target with no compiler is whatever a build system made of it.
+            # If the only target names no compiler, a build system may have used any.
             is_named = any(given) or target.compiler or not is_sole_target
             asked = facts_if_askable(target, given) if is_named else None
             guesses.extend(_guesses(target, asked, image))
@@ -128,7 +131,11 @@ def _best_reading(
 
 
 def _evidence(findings: Findings) -> tuple[bool, int, bool]:
-    """A table or a pack of the plan's schema settles the facts, and otherwise the most arrays."""
+    """Ranks a guess.
+
+    A table or a pack with the plan's schema counts most, and then the number of arrays that were
+    found.
+    """
     is_recognised = findings.has_table or bool(findings.within)
     near_misses = sum(fault.kind not in ("nothing", "schema") for fault in findings.faults)
     return is_recognised, len(findings.found) + near_misses, not findings.faults
@@ -189,7 +196,10 @@ def _check_elf_target(target: Target, facts: Facts | None, image: Image) -> None
 
 
 def _described(plan: Plan, image: Image | _Flashed) -> str:
-    """A manifest with no targets has one called `host`, whatever it was built for."""
+    """What the image is for, in words.
+
+    A manifest with no targets has one called `host`, whatever it was really built for.
+    """
     if plan.target.name != "host":
         return plan.target.name
     if isinstance(image, _Flashed):
@@ -200,7 +210,7 @@ def _described(plan: Plan, image: Image | _Flashed) -> str:
 def _other_target(
     job: Job, plan: Plan, image: Image | _Flashed, faults: Sequence[Fault]
 ) -> str | None:
-    """Of an image with the wrong bytes: the target, if any, for which it passes in full."""
+    """If the image has the wrong bytes, another target for which it passes in full."""
     if any(fault.kind in _OTHER_BYTES for fault in faults):
         for name in job.read().targets:
             if name == plan.target.name:
@@ -216,7 +226,7 @@ def _other_target(
 
 
 def _failure(faults: Sequence[Fault], at: Location, other_target: str | None) -> Error:
-    """The first fault of each kind in full, and who else has it."""
+    """An error with the first fault of each kind in full, and a list of the others like it."""
     kinds: dict[str, list[Fault]] = {}
     for fault in faults:
         kinds.setdefault(fault.kind, []).append(fault)

@@ -59,7 +59,10 @@ def _explain(error: OSError | MemoryError) -> Error:
 
 
 def run() -> NoReturn:
-    """The process is short, so it skips the garbage collector and the interpreter's teardown."""
+    """Run the command and exit.
+
+    The process is short, so it skips garbage collection and Python's teardown.
+    """
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start threads for nothing
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")

@@ -109,9 +109,9 @@ def draft(files: Sequence[str], format: str | None = None) -> str:
 class _Opened(NamedTuple):
     source: Source
     format: str
-    whole: Foreign | None  # what it is, if it is a model that can only be embedded whole
-    program: Program | None  # if it is a model that can run
-    why_not: str  # if it is a model that cannot
+    whole: Foreign | None  # This is set for a model that can only be embedded whole.
+    program: Program | None  # This is set for a model that can run.
+    why_not: str  # This says why a model cannot run.
 
 
 def _open(file: str, format: str | None) -> _Opened:

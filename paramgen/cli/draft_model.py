@@ -17,7 +17,7 @@ _PLAIN_NAME = re.compile(r"(?!(?:paramgen|pg)(?:_|$))[a-z][a-z0-9]*(?:_[a-z0-9]+
 
 
 def manifest_name(source: Source) -> str:
-    """The model's own, if C names can start with it as it is."""
+    """The stem of the model's file if C names can start with that, or else "model"."""
     return source.stem if _PLAIN_NAME.fullmatch(source.stem) else "model"
 
 

@@ -10,17 +10,20 @@ from paramgen.core.items import Blob, Item, tensor_of
 from paramgen.plan import names as c_names
 from paramgen.plan.patterns import Glob
 
-_PREFIX = "m"  # any prefix gives the same clashes
+_PREFIX = "m"  # Any prefix gives the same clashes, so this one stands for the manifest's.
 _LONG, _SHORT = 80, 40  # a name over the first length is cut to the second
-_MOST_GLOBS = 300  # every build tries each of them on every name
+_MOST_GLOBS = 300  # More globs would slow every build, which tries each on every name.
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
-# Who has a C name: a file's number, a tensor's name in that file, and its symbol.
+# The holder of a C name is a file's number, a tensor's name in that file, and its symbol.
 Holder = tuple[int, str, str]
 
 
 def literal(name: str) -> str:
-    """A glob for this text. What a manifest cannot hold is matched as none of the rest."""
+    """A glob that matches this text.
+
+    A character that a manifest cannot hold becomes a class that matches only such characters.
+    """
     return _UNWRITABLE.sub("[!\1-\ud7ff\ue000-\U0010ffff]", re.sub(r"[*?[]", r"[\g<0>]", name))
 
 
@@ -91,13 +94,16 @@ def _plain(text: str) -> str:
 
 
 def _shortened(name: str) -> str:
-    """Converters join the names of fused operations with `;`. The first is as good as any."""
+    """A short, printable form of a name.
+
+    Converters join the names of fused operations with `;`, and the first of those is kept.
+    """
     if _is_fine(name):
         return name
     role = re.search(r"_(scale|zero_point|quantized)\Z", name) if ";" in name else None
     short = _plain(name.strip(";").partition(";")[0]) + (role[0] if role else "")
     if len(short) > _SHORT:
-        # Keep the end, and all of the part that the cut falls in if it is short.
+        # Keep the end. If the cut falls early in a segment of the name, keep that segment whole.
         head, short = short[:-_SHORT], short[-_SHORT:]
         if part := re.search(r"(?:\A|[./])([^./]{,12})\Z", head):
             short = part[1] + short
@@ -114,6 +120,6 @@ def _pattern(name: str, all_names: Sequence[str]) -> str:
             pattern = f"{literal(start)}*{literal(name[len(name) - length :])}"
             if sum(found is not None for found in map(Glob(pattern).match, all_names)) == 1:
                 return pattern
-    if name == "<<":  # as a key, YAML's merge
+    if name == "<<":  # As a key, this would be YAML's merge.
         return "<[<]"
     return literal(name) if _UNWRITABLE.search(name) else name

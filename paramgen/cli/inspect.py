@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
             print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
         elif listings:
             print("\n\n".join("\n".join(_lines(each)) for each in listings))
-    if errors:  # a chip's other slots have been listed
+    if errors:  # The packs that could be read have been listed first.
         raise errors[0]
     return 0
 
@@ -116,7 +116,7 @@ def _read(
 ) -> _Listing:
     format = sources.format_of(source, format)
     if format == "raw" and not args.format and is_pack(source):
-        format = "pack"  # flashing tools want it called .bin
+        format = "pack"  # Flashing tools want a pack to be called .bin.
     account = Account()
     source = source._replace(reading=_reading(args, format), account=account)
     items = sources.read(source, format)
@@ -165,7 +165,7 @@ def _lines(listing: _Listing) -> Iterator[str]:
 
 
 def _reading(args: argparse.Namespace, format: str) -> Reading:
-    """The options, checked as the keys of an entry are."""
+    """The command's options for reading a table, checked like the keys of an entry."""
     given = {}
     for key in _KEYS:
         if (value := getattr(args, key)) is None:

@@ -66,7 +66,7 @@ def _port(name: str, value: Value, port: Port | None) -> dict[str, Any]:
 
 
 def _stated_layer(operator: Operator) -> tuple[Any, ...]:
-    """With the shapes that the file states, for a model that was not compiled."""
+    """A layer of a model that was not compiled, with the shapes that the file states."""
     inputs, outputs = (
         [value.shape for value in values if value and not value.constant]
         for values in (operator.inputs, operator.outputs)

@@ -33,7 +33,7 @@ def print_values(item: Item, as_json: bool) -> None:
         sys.stdout.write("[]\n" * as_json)
         return
     width = shape[-1] if len(shape) > 1 else 1
-    # The elements in a list of each depth, from the innermost.
+    # This is the number of elements in a JSON list at each depth, from the innermost.
     lists = list(accumulate(reversed(shape), mul))
     done = 0
     sys.stdout.write("[" * len(shape) * as_json)

@@ -15,7 +15,7 @@ from paramgen.core.stream import Progress
 def progress(
     quiet: bool = False, amount: Callable[[int], str] = lambda total: f"{total / 2**20:,.0f} MiB"
 ) -> Iterator[Progress | None]:
-    """Shows it on a terminal, and nothing in a log. `amount` words the total."""
+    """Show progress on a terminal, and nothing in a log. `amount` turns the total into text."""
     if quiet or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield None
         return

@@ -51,7 +51,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _json(value: object, key: str = "", depth: int = 0) -> Iterator[str]:
-    """A tensor or a change to a line: that diffs well, and is written by the fast encoder."""
+    """JSON with one line for each tensor or change.
+
+    That diffs well, and lets Python use its fast encoder.
+    """
     indent = "  " * depth
     if isinstance(value, dict) and value and depth < 4:
         brackets, items = "{}", [(f"{json.dumps(k)}: ", each, 1) for k, each in value.items()]

@@ -44,7 +44,7 @@ def paragraphs(report: Report) -> Iterator[str]:
 
 
 def _table(titles: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[str]) -> str:
-    """Without the columns that are empty."""
+    """A table that leaves out its empty columns."""
     used = [n for n in range(len(titles)) if any(row[n] for row in rows)]
     return format_table([titles[n] for n in used], ([row[n] for n in used] for row in rows), right)
 

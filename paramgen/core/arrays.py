@@ -1,6 +1,6 @@
 """Between streams of bytes and numpy arrays. Importing this module imports numpy, which is slow.
 
-Arrays here hold stored elements, one per item, in the type that `DType.numpy` names.
+An array here has one entry for each stored element, in the type that `DType.numpy` names.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from paramgen.core.tensor import Tensor
 Array = NDArray[Any]
 T = TypeVar("T")
 
-BLOCK = 1 << 18  # elements worked on at once: their temporaries stay in the cache
+# This many elements are worked on at once, so that temporary arrays stay in the cache.
+BLOCK = 1 << 18
 
 
 def pack(array: Array, dtype: DType) -> Chunk:
@@ -33,7 +34,8 @@ def pack(array: Array, dtype: DType) -> Chunk:
         return flat.data
     nbytes = dtype.nbytes(len(flat))
     words = _padded(flat, 8) & (1 << dtype.bits) - 1
-    if dtype.kind == "palette":  # most significant bit first; neighbours join in ever wider words
+    # Indices are packed from the highest bit down. Each round joins neighbours into a wider word.
+    if dtype.kind == "palette":
         for half in 1, 2, 4:
             words = words.view(f"<u{2 * half}")
             words = (words & (1 << 8 * half) - 1) << half * dtype.bits | words >> 8 * half
@@ -101,10 +103,10 @@ def _blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
 
 
 def map_blocks(compute: Callable[[int, Array], T], tensor: Tensor, unit: int = 1) -> Iterator[T]:
-    """`compute` on each of `blocks`, in order, on several threads where that pays."""
+    """Call `compute` on each of `blocks`, in order. A large tensor uses several threads."""
 
     def quietly(start: int, block: Array) -> T:
-        with np.errstate(all="ignore"):  # conversions check their own results
+        with np.errstate(all="ignore"):  # Conversions check their own results.
             return compute(start, block)
 
     if tensor.count <= 2 * BLOCK:
@@ -157,7 +159,10 @@ def joined_data(make: Callable[[], Iterable[Array]], dtype: DType) -> Data:
 
 
 def _slabs(array: Array) -> Iterator[Array]:
-    """Consecutive pieces of an array. A transposed one's are larger, to use whole cache lines."""
+    """Cut an array into consecutive slabs.
+
+    Those of a transposed array are larger, to use whole cache lines.
+    """
     most = BLOCK if array.flags.c_contiguous else max(4 * BLOCK, array.size // 16)
     if array.size <= most:
         yield array
@@ -185,7 +190,7 @@ def _row_major(array: Array, dtype: DType) -> Array:
     source, back = array.transpose(order), np.argsort(order)
     width = source[0].size
     rows = min(len(source), max(128, (1 << 15) // width))
-    # A spare line per row keeps rows of 2**n bytes out of each other's cache sets.
+    # Each row gets a spare cache line, or rows of 2**n bytes would evict each other from the cache.
     buffer = np.empty((rows, width + line // result.itemsize), dtype.numpy)[:, :width]
     for start in range(0, len(source), rows):
         tile = buffer[: len(source) - start].reshape(-1, *source.shape[1:])

@@ -12,14 +12,15 @@ from paramgen.core.errors import Error, nearest
 
 class DType(NamedTuple):
     name: str
-    code: int  # its value in paramgen_dtype; stored in packs, so never changed
+    code: int  # This is its paramgen_dtype in C. Packs store it, so it never changes.
     kind: Literal["bool", "int", "uint", "fixed", "float", "complex", "palette", "record", "string"]
     bits: int
-    c_type: str  # of the array that the header declares
-    numpy: str  # of the array that holds one element per item; a bit pattern where numpy has none
-    mantissa: int = 0  # stored fraction bits of a float or of half a complex number
+    c_type: str  # The header declares the array with this type.
+    # numpy holds an element in this type. If numpy lacks the dtype, it holds the bit pattern.
+    numpy: str
+    mantissa: int = 0  # A float, or each half of a complex number, stores this many fraction bits.
     fraction: int = 0  # the bits of a fixed-point number that are below its point
-    fields: tuple[Field, ...] = ()  # of a record, whose `bits` count its padding too
+    fields: tuple[Field, ...] = ()  # Only a record has fields. Its `bits` include its padding.
 
     def __str__(self) -> str:
         return self.name
@@ -34,7 +35,7 @@ class DType(NamedTuple):
 
     @property
     def needs_scale(self) -> bool:
-        """Whether it is fixed point that has a plain integer's code, so that a scale must tell."""
+        """Whether it is fixed point that the runtime sees as an integer, and so needs a scale."""
         return self.kind == "fixed" and self.name not in DTYPES
 
     @property
@@ -55,7 +56,10 @@ class DType(NamedTuple):
 
     @property
     def word(self) -> int:
-        """The bytes that byte order reverses together. A record's fields each have their own."""
+        """The size of the unit whose bytes are swapped for the other byte order.
+
+        It is 1 for a record, whose fields are swapped one by one.
+        """
         return 1 if self.fields else max(1, self.bits // (16 if self.kind == "complex" else 8))
 
     @property

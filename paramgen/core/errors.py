@@ -32,7 +32,7 @@ class Error(Exception):
 
 
 class blame:
-    """Within it, errors that have no place yet get this place, and say what they are about."""
+    """A context in which an error that has no location gets `at`, and starts with `subject`."""
 
     def __init__(self, at: Location | None, subject: str = "") -> None:
         self._at, self._prefix = at, f"{subject}: " if subject else ""

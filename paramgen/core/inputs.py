@@ -12,7 +12,7 @@ from paramgen.core.errors import Error, nearest
 from paramgen.core.stamps import Stamp, changed_error, is_unchanged, stamp_before_reading
 from paramgen.core.stream import Spans
 
-# From a path relative to the manifest's folder, with forward slashes, to the path to open.
+# This maps a file's name in the manifest, with forward slashes, to the path to open.
 Locate = Callable[[str], str]
 
 
@@ -21,19 +21,19 @@ def stem(path: str) -> str:
 
 
 def beside(manifest: str) -> Locate:
-    """The plain rule: paths are relative to the manifest."""
+    """The default `Locate`, for which paths are relative to the manifest."""
     return lambda name: os.path.join(os.path.dirname(manifest), name)
 
 
 class Folder(NamedTuple):
     """What is in a folder, as the build sees it."""
 
-    names: frozenset[str]  # those of folders end in a slash
-    path: str = ""  # where it is on disk, if it is
-    stamp: Stamp | None = None  # from before it was listed
+    names: frozenset[str]  # The name of a subfolder ends in a slash.
+    path: str = ""  # This is empty if the folder is not on disk.
+    stamp: Stamp | None = None  # It was taken before the folder was listed.
 
 
-# From a folder's path, relative to the manifest's, to what it holds.
+# This lists a folder, given its path relative to the manifest.
 ListFolder = Callable[[str], Folder]
 
 
@@ -48,16 +48,20 @@ def folder_at(path: str, also: Iterable[str] = ()) -> Folder:
 
 
 class Inputs:
-    """Every file is opened by way of `find` or `watch`, so `stamps` has all that a job read."""
+    """The files that a job reads.
+
+    Each is opened through `find` or `watch`, so `stamps` has them all.
+    """
 
     def __init__(self, locate: Locate, list_folder: ListFolder | None = None) -> None:
         self._locate = locate
         self._list_folder = list_folder or (lambda name: folder_at(locate(name)))
-        self.folders: dict[str, Folder] = {}  # that globs looked in, by the manifest's name
+        self.folders: dict[str, Folder] = {}  # Globs looked in these folders.
         self.used: dict[str, str] = {}  # from the manifest's name for a file to its path
         self.stamps: dict[str, Stamp] = {}  # by path, as each file was when first opened
         self.span = Spans(self.stamps)
-        self.memo: dict[object, object] = {}  # what readers have parsed, for later entries
+        # Readers keep what they parsed here, for later entries.
+        self.memo: dict[object, object] = {}
 
     def find(self, name: str) -> str:
         """The path of a file that the manifest names."""
@@ -85,7 +89,8 @@ class Inputs:
     def unchanged(self, paths: Iterable[str] | None = None) -> Iterator[None]:
         """Fail if these inputs, by default all, are no longer as they were when first opened.
 
-        What was read inside could then be a mix of two versions, which also explains any error.
+        A changed file may have been read as a mix of two versions, so this error replaces any
+        other.
         """
         try:
             yield

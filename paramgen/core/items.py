@@ -17,12 +17,15 @@ class Hints(NamedTuple):
 
     untyped: bool = False  # Numbers written as text have no dtype of their own.
     flat: bool = False  # The source gives no shape, so any with as many elements will do.
-    output_axis: int | None = None  # of a layer's weights: the axis of its output channels
-    epsilon: float | None = None  # of a BatchNorm's variance: what the model adds to it
-    unfoldable: str = ""  # why no BatchNorm can be folded with it
-    place: Callable[[int], str] | None = None  # where the element with this flat index is written
-    full_scale: bool = False  # The integers are sound, whose whole range stands for -1 to 1.
-    picture: Callable[[], Tensor] | None = None  # of an image: its red, green, blue and alpha
+    output_axis: int | None = None  # In a layer's weights, this axis has the output channels.
+    epsilon: float | None = None  # If it is a BatchNorm's variance, the model adds this to it.
+    unfoldable: str = ""  # If no BatchNorm can be folded with it, this says why.
+    # Given an element's flat index, this says where the source has it.
+    place: Callable[[int], str] | None = None
+    # The integers are audio samples, whose whole range stands for -1 to 1.
+    full_scale: bool = False
+    # For an image, this gives the pixels as red, green, blue and alpha.
+    picture: Callable[[], Tensor] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ class Refused:
     """Something that a file lists and that cannot be embedded. It is an error only if selected."""
 
     name: str
-    why: str  # completes "it is ...", and says what to do
+    why: str  # This completes the sentence "it is ...", and says what to do.
 
 
 Item = Tensor | Hinted | Blob | Refused
@@ -66,7 +69,7 @@ def named(item: SomeItem, name: str) -> SomeItem:
 
 
 def tensor_of(item: Item) -> Tensor:
-    """An item's elements. One that is refused is an error."""
+    """An item as a tensor. It is an error if the item is refused."""
     if isinstance(item, Refused):
         raise Error(f"{item.name!r} is {item.why}")
     if isinstance(item, Blob):
@@ -79,7 +82,7 @@ def hints_of(item: Item) -> Hints:
 
 
 def with_places(item: Item, place: Callable[[int], str]) -> Hinted:
-    """The same numbers, knowing where each is written."""
+    """The item with a hint that says where the source has each of its elements."""
     return Hinted(tensor_of(item), hints_of(item)._replace(place=place))
 
 
@@ -92,14 +95,15 @@ class Macro(NamedTuple):
     name: str
     text: str
     uses: tuple[str, ...] = ()
-    helium_text: str = ""  # its text on Helium, where that differs; no part of a pack's schema
+    helium_text: str = ""  # If set, this replaces `text` on Helium. A pack's schema ignores it.
 
 
 class Contents(NamedTuple):
-    """What one entry of a manifest brings. Notes name what was left out, for the header."""
+    """What one entry of a manifest gives. The notes tell the header's reader what was left out."""
 
     items: list[Item]
     macros: tuple[Macro, ...] = ()
     notes: tuple[str, ...] = ()
-    header_checks: tuple[str, ...] = ()  # C that stops a compile which would compute wrongly
-    source_checks: tuple[str, ...] = ()  # the same, where values decide whether it is needed
+    header_checks: tuple[str, ...] = ()  # This C stops a compile that would give wrong results.
+    # These checks depend on the values, so they stay out of the header.
+    source_checks: tuple[str, ...] = ()

@@ -36,7 +36,7 @@ class Late:
 
 
 def load(reference: str) -> Any:
-    """What a row of a table names as `module:function`."""
+    """Import and return the function that a text of the form `module:function` names."""
     module, name = reference.split(":")
     return getattr(import_module(module), name)
 

@@ -29,7 +29,7 @@ _NUMBER = re.compile(
 
 
 def parse_number(text: str) -> Number | None:
-    """The number that C, Python, YAML or MATLAB would write so, or None.
+    """Parse a number as C, Python, YAML or MATLAB writes it. Other text gives None.
 
     Leading zeros never mean octal. A whole number that fits 64 bits is exact however it is
     written. A finite number beyond the range of float64 gives None.
@@ -44,7 +44,7 @@ def parse_number(text: str) -> Number | None:
             return float(literal)
         if kind == "integer":
             whole = int(literal, 0 if match[kind][1:2].isalpha() else 10)
-            if not whole and match[1] == "-":  # as printf's %g writes it
+            if not whole and match[1] == "-":  # printf's %g writes a negative zero as `-0`.
                 return -0.0
             return whole if -(2**63) <= whole < 2**64 else float(whole)
         literal = literal if kind == "hex" else literal.replace("d", "e")
@@ -66,7 +66,7 @@ def parse_numbers(texts: Sequence[str]) -> list[Number] | None:
             return plain
     except ValueError:
         with suppress(ValueError):
-            plain = [int(text, 0) for text in texts]  # hex, as a rule
+            plain = [int(text, 0) for text in texts]  # These are usually hex.
             if max(map(abs, plain)) < EXACT and "-0" not in texts:
                 return plain
     numbers = [number for text in texts if (number := parse_number(text)) is not None]
@@ -88,14 +88,15 @@ def from_numbers(name: str, numbers: Sequence[Number], shape: Shape) -> Hinted:
 
 
 def as_written(tensor: Tensor) -> Hinted:
-    """Numbers from text have no dtype of their own, and a plain list has no shape."""
+    """Mark a tensor as read from text, which states no dtype, and no shape for a plain list."""
     return Hinted(tensor, Hints(untyped=True, flat=len(tensor.shape) == 1))
 
 
 def _holder(numbers: Sequence[Number]) -> tuple[str, str]:
     if all(number.is_integer() for number in numbers if isinstance(number, float)):
         low, high = min(numbers, default=0), max(numbers, default=0)
-        # Only a float keeps the sign of -0.0, but that must not cost an integer its last bits.
+        # Only a float keeps the sign of -0.0. Integers still win if a float would round one of
+        # them.
         signed_zero = any(math.copysign(1, number) < 0 for number in numbers if not number)
         if not signed_zero or any(float(number) != number for number in numbers):
             if low >= -(2**63) and high < 2**63:

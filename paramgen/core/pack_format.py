@@ -15,7 +15,7 @@ PARTS: tuple[Part, ...] = get_args(Part)  # in the order of paramgen_part
 
 
 class Header(NamedTuple):
-    """The start of a pack, which its own CRC follows."""
+    """The start of a pack. The CRC of these fields comes right after them."""
 
     magic: bytes
     byte_order_mark: int
@@ -24,7 +24,7 @@ class Header(NamedTuple):
     size: int
     alignment: int
     index_crc: int
-    data_crc: int  # from the end of the index to the last word
+    data_crc: int  # It covers all that lies between the index and the pack's last word.
     words: int
     rows: int
     count_: int
@@ -38,7 +38,7 @@ class Header(NamedTuple):
         return self.label.partition(b"\0")[0].decode(errors="replace")
 
 
-HEADER = f"4s13I{LABEL_BYTES}s"  # for `struct`, after the byte order's sign
+HEADER = f"4s13I{LABEL_BYTES}s"  # This is a `struct` format, to be put after one of `SIGNS`.
 SIGNS = {"little": "<", "big": ">"}
 HEADER_CRC_OFFSET = calcsize(f"<{HEADER}")
 INDEX_OFFSET = HEADER_CRC_OFFSET + 4
@@ -52,7 +52,7 @@ SUMMARY = {
     "index_bits": (12, 3),
     "terms": (16, 4),
 }
-HOLDS_STRINGS = 1 << 15  # in the summary; the first runtime ignores it
+HOLDS_STRINGS = 1 << 15  # This bit of the summary is ignored by the runtime of 0.1.0.
 
 # Strings and records have no dtype codes. They are bytes with one of these layouts.
 STRINGS_LAYOUT = "strings"

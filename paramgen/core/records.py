@@ -31,7 +31,8 @@ def assemble(name: str, dtype: DType, shape: Shape, fields: Mapping[str, Array])
     for field, elements in fields.items():
         whole[field] = elements
     content = whole.reshape(-1).view(np.uint8).tobytes()
-    return Tensor(name, dtype, shape, lambda: [content])  # one chunk, so that no record is cut
+    # A single chunk cannot end inside a record.
+    return Tensor(name, dtype, shape, lambda: [content])
 
 
 def load(tensor: Tensor) -> Array:
@@ -46,7 +47,7 @@ def field_tensors(tensor: Tensor) -> list[Tensor]:
 
 
 def joined(fields: Mapping[str, Array], shape: Shape) -> Array:
-    """A structured array of this shape, with which the shape of each field starts."""
+    """Join fields into a structured array. The shape of each field's array starts with `shape`."""
     whole = np.zeros(shape, [(n, a.dtype, a.shape[len(shape) :]) for n, a in fields.items()])
     for name, elements in fields.items():
         whole[name] = elements

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from paramgen.core.errors import Error
 
-_TICK_NS = 11_000_000  # the clock that file systems use moves at least this often
+_TICK_NS = 11_000_000  # The clock of a file system ticks at least this often.
 
 
 class Stamp(NamedTuple):
@@ -27,11 +27,12 @@ class Stamp(NamedTuple):
 
     @property
     def changed_ns(self) -> int:
-        return self.mtime_ns if os.name == "nt" else self.ctime_ns  # there, ctime is its creation
+        # On Windows, ctime is the time of creation.
+        return self.mtime_ns if os.name == "nt" else self.ctime_ns
 
 
 def stamp_before_reading(path: str) -> Stamp:
-    """A file's stamp, given only once any further write is sure to change it."""
+    """A file's stamp. This waits until any further write is sure to change that stamp."""
     stamp = Stamp.of(path)
     age = time.time_ns() - stamp.changed_ns
     if 0 <= age < _TICK_NS:

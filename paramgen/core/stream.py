@@ -13,13 +13,13 @@ from paramgen.core.stamps import Stamp, changed_error, is_unchanged
 CHUNK = 1 << 20
 _WINDOW = 1 << 16
 
-Chunk = bytes | memoryview  # flat, with one byte per item
+Chunk = bytes | memoryview  # A memoryview must be a flat one of bytes.
 
 # Each call starts a new pass over the bytes. Every chunk but the last holds a multiple of eight
 # elements, and a chunk is not changed once it has been yielded.
 Data = Callable[[], Iterable[Chunk]]
 
-Progress = Callable[[int, int], None]  # is told how much is done, of how much
+Progress = Callable[[int, int], None]  # It is called with the amount done and the total.
 
 
 def read_chunks(file: IO[bytes], nbytes: int, name: str) -> Iterator[bytes]:
@@ -36,7 +36,7 @@ class Spans:
     """Ranges of files. Small neighbours share one read, since opening a file costs more."""
 
     def __init__(self, stamps: Mapping[str, Stamp]) -> None:
-        self._stamps = stamps  # of the versions that the offsets belong to
+        self._stamps = stamps  # The offsets are valid only for the files with these stamps.
         self._window = "", 0, b""
 
     def __call__(self, path: str, offset: int, nbytes: int) -> Data:

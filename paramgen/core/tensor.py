@@ -13,8 +13,8 @@ from paramgen.core.stream import Data
 
 Shape = tuple[int, ...]
 
-# Which channel each element is in. See the elements as an array with one axis per (size, step):
-# an element's channel is the sum of its indices, each times its axis's step.
+# A grid says which channel each element is in. View the elements as an array with one axis for each
+# (size, step). An element's channel is the sum of its indices, each times the step of its axis.
 Grid = tuple[tuple[int, int], ...]
 
 # Small arrays that go with a tensor. Their first axis is the channel, or has size 1.
@@ -34,8 +34,9 @@ class Affine(NamedTuple):
 
     scale: Tensor
     zero_point: Tensor
-    multiplier: Tensor | None = None  # of a bias: with `shift`, how its layer rescales
-    shift: Tensor | None = None  # without a multiplier, the power of two that the scale is
+    # A bias may have this. With `shift`, it rescales the layer's output.
+    multiplier: Tensor | None = None
+    shift: Tensor | None = None  # If there is no multiplier, the scale is 2 to this power.
 
     def parts(self) -> dict[Part, Tensor]:
         parts: dict[Part, Tensor] = {"scale": self.scale, "zero_point": self.zero_point}
@@ -59,7 +60,7 @@ class Palette(NamedTuple):
 class Opaque(NamedTuple):
     """The elements are in a form that only the source's format knows."""
 
-    values: Tensor  # that they stand for
+    values: Tensor  # These are the real values that the elements stand for.
 
     def parts(self) -> dict[Part, Tensor]:
         return {}
@@ -87,10 +88,11 @@ class Tensor:
     shape: Shape
     data: Data
     encoding: Encoding = None
-    axis: int | None = None  # along which the parts vary
-    grid: Grid | None = None  # set where `axis` alone does not give the channel: blocks
+    axis: int | None = None  # The parts have a value for each index of this axis.
+    # This is set for blocks, where `axis` alone does not give the channel.
+    grid: Grid | None = None
     layout: Layout | None = None
-    length: int | None = None  # the bytes of strings, which their shape does not give
+    length: int | None = None  # Strings take this many bytes, which their shape does not tell.
 
     @cached_property
     def parts(self) -> Mapping[Part, Tensor]:

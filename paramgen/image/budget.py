@@ -10,7 +10,7 @@ from paramgen.image.flash import Region, account
 from paramgen.image.payloads import Stored
 from paramgen.plan.model import Plan
 
-_LISTED = 5  # of the largest tensors, in the error
+_LISTED = 5  # The error lists this many of the largest tensors.
 
 
 def check_budget(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> None:

@@ -17,9 +17,9 @@ from paramgen.plan.regions import region_of
 class Cost(NamedTuple):
     """The bytes that one array adds."""
 
-    owner: Placed  # the tensor that it is, or goes with
+    owner: Placed  # This is the array itself, or the tensor whose companion it is.
     array: Placed
-    nbytes: int  # 0 if it shares an earlier array's
+    nbytes: int  # This is 0 if it shares the bytes of an earlier array.
     padding: int
 
 
@@ -28,7 +28,7 @@ class Region(NamedTuple):
 
     section: str | None
     costs: Sequence[Cost]
-    table: int  # the lookup table without its names; in a pack, the header too
+    table: int  # This counts the lookup table without its names, and a pack's header.
     names: int
     padding: int
     budget: Budget | None
@@ -47,7 +47,7 @@ def account(plan: Plan, stored: Mapping[str, Stored], packed: bool = False) -> F
     """Lays the arrays in `stored` out in its order, as a linker does, or else as a pack does."""
     budgets = {budget.section: budget for budget in plan.target.budget}
     arrays = {array.symbol: (owner, array) for owner, array in _owned(plan)}
-    home = region_of(plan.target.section, plan.target)  # of the table
+    home = region_of(plan.target.section, plan.target)  # The table goes in this section.
     costs: dict[str, list[Cost]] = {name: [] for name in (home, *budgets) if name}
     table, names = _table_bytes(plan, packed)
     ends = {home: table + names - 4 if packed else 0}  # a pack's last word follows its data

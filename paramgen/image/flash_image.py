@@ -18,7 +18,8 @@ from paramgen.core.stream import CHUNK, read_chunks
 from paramgen.image import hex_lines, intel_hex, srec, uf2
 from paramgen.image.hex_lines import Fragments
 
-MOST_BYTES = 1 << 32  # of a binary image. One in another format has the limit of a text table.
+# This limits a binary image. The other formats have the limit of a text table.
+MOST_BYTES = 1 << 32
 MOST_RUNS = 1_000_000
 
 
@@ -38,11 +39,11 @@ class _Run(NamedTuple):
 
     address: int
     size: int
-    offset: int  # in the file that holds the runs one after another
+    offset: int  # This is where it starts in the file that holds the runs end to end.
 
 
 class FlashImage:
-    """The bytes stay in a file, in the order of their addresses and with no gaps.
+    """A flash image. Its bytes stay in a file, in the order of their addresses and with no gaps.
 
     A binary file does not say where it lies, so its offsets stand in for addresses.
     """
@@ -104,7 +105,7 @@ def _format_of(file: IO[bytes]) -> _Format | None:
 
 @contextmanager
 def open_image(path: str) -> Iterator[FlashImage]:
-    """The contents decide the format. A file in none of those with addresses is binary."""
+    """Open an image by what its contents show: Intel HEX, S-records, UF2, or else plain binary."""
     at, size = Location(path), os.path.getsize(path)
     with open(path, "rb") as file:
         format = _format_of(file)

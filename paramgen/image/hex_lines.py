@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from paramgen.core.arrays import Array
 
 DAMAGED = "the file is damaged, so copy or write it again"
-_LINE_BYTES = 16  # of data, in the lines that we write
+_LINE_BYTES = 16  # Each line that we write has this many bytes of data.
 _COMMENT = re.compile(rb"(?:;|#|//)[^\r\n]*")
 # White space, and what editors add: an end-of-file mark, byte order marks and the NULs of UTF-16.
 _IGNORED = b" \t\r\n\x1a\0\xef\xbb\xbf\xfe\xff"
 
 
 class Fragments(NamedTuple):
-    """Some of a file's data: each fragment's address and size, and all their bytes in that order."""
+    """A batch of a file's data: the address and size of each fragment, and all their bytes."""
 
     addresses: Array
     sizes: Array

@@ -27,8 +27,8 @@ from paramgen.plan.model import Placed, Plan
 class Index(NamedTuple):
     words: list[int]
     rows: list[Placed]  # the tensors by id, then their parts
-    starts: list[int]  # each row's first word
-    crc_places: list[int]  # each row's checksum
+    starts: list[int]  # This is the position in `words` of each row's first word.
+    crc_places: list[int]  # This is the position in `words` of each row's checksum.
     sizes: tuple[int, int, int, int, int]  # rows, tensors, seed, buckets and slots, as in C
 
     def with_checksums(self, stored: Mapping[str, Stored]) -> list[int]:
@@ -93,7 +93,7 @@ def _text(string: str, order: str) -> tuple[int, ...]:
 def _add_details(
     words: list[int], tensor: Tensor, first_part: int, order: str, is_strings: bool
 ) -> None:
-    """The words before a record, which the runtime reads backwards."""
+    """Append the words that come before a row's record. The runtime reads them backwards."""
     layout_at = len(words) if tensor.layout else 0
     if tensor.layout:
         name, shape = tensor.layout

@@ -81,7 +81,7 @@ def _write_data(payloads: Payloads, offset: int, out: BinaryIO) -> tuple[Iterabl
         offset += len(padding) + sum(map(out.write, chunks))
         written.append((padding, placed))
     crc = 0
-    for padding, placed in written:  # from the arrays' own CRCs, with no second pass over them
+    for padding, placed in written:  # Combining the arrays' own CRCs saves a second pass over them.
         own = payloads.stored[placed.symbol].crc32
         crc = crc32_combine(crc32(padding, crc), own, placed.tensor.nbytes)
     padding = bytes(-offset % 4)

@@ -13,12 +13,12 @@ from paramgen.core.late import arrays, hashlib, load
 from paramgen.core.stream import Chunk, Progress
 from paramgen.plan.model import Placed, Plan
 
-_SAMPLE = 4096  # bytes by which arrays that cannot be equal are told apart
+_SAMPLE = 4096  # Arrays are compared in full only if this many of their first bytes agree.
 
 
 class Payload(NamedTuple):
     placed: Placed
-    chunks: Iterable[Chunk]  # to be read to the end before the next payload is taken
+    chunks: Iterable[Chunk]  # Read these to the end before taking the next payload.
     same_as: Placed | None  # an earlier array with the same bytes, to be used instead
 
 
@@ -74,7 +74,10 @@ class Payloads:
         self.stored[placed.symbol] = Stored(crc, None)
 
     def _twin(self, placed: Placed, head: Chunk) -> Placed | None:
-        """Only arrays that start alike are compared, and each is digested once."""
+        """An earlier array with the same bytes, if there is one.
+
+        Only arrays that start alike are compared, and each is digested once.
+        """
         nbytes = placed.tensor.nbytes
         if not nbytes:
             return None

@@ -10,7 +10,7 @@ from paramgen.core.errors import Error
 _MASK = 0xFFFFFFFF
 _SPREAD = 0x9E3779B2
 
-Name = Sequence[int]  # as the words of the index, the last with a NUL in it
+Name = Sequence[int]  # A name is given as the index's words, and the last of them holds a NUL.
 
 
 class PerfectHash(NamedTuple):
@@ -21,7 +21,7 @@ class PerfectHash(NamedTuple):
 
 def perfect_hash(names: Sequence[Name]) -> PerfectHash:
     for attempt in range(64):
-        seed = (0x2C1B3C6D + attempt * 0x61C88648) & _MASK  # odd
+        seed = (0x2C1B3C6D + attempt * 0x61C88648) & _MASK  # The seed is always odd.
         hashes = _hashes(names, seed)
         if hashes is not None and (found := _displace(hashes, seed)):
             return found
@@ -29,7 +29,7 @@ def perfect_hash(names: Sequence[Name]) -> PerfectHash:
 
 
 def _hashes(names: Sequence[Name], seed: int) -> list[int] | None:
-    """None as soon as two are equal."""
+    """The hash of each name, or None if two are equal."""
     hashes: dict[int, None] = {}
     for name in names:
         value = seed

@@ -46,7 +46,8 @@ def read_srec(file: IO[bytes], path: str) -> Iterator[Fragments]:
         records.refuse(
             (kinds > 9) | (records.lengths < widths + 3), f"this is not an S-record; {DAMAGED}"
         )
-        has_ended = kinds[-1] >= 5  # with the count of the records, or with an entry point
+        # A file ends with a count of its records, or with an entry point.
+        has_ended = kinds[-1] >= 5
         yield records.fragments(has_data, records.number(2, 4) >> 8 * (4 - widths), widths + 2)
     if not has_ended:
         raise Error("it has no end record, so it is truncated; copy it again", Location(path))

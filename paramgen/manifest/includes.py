@@ -32,9 +32,11 @@ _PATHS = (
 class Includes:
     def __init__(self, inputs: Inputs, target: str | None, from_build: Mapping[str, str]) -> None:
         self._inputs, self._target, self._from_build = inputs, target, from_build
-        self._folders: dict[str, str] = {}  # by each included file's path, as the manifest says it
+        # This maps an included file's path to its folder, relative to the outermost manifest.
+        self._folders: dict[str, str] = {}
         self._seen: set[str] = set()
-        self._named: list[tuple[Node, str]] = []  # each include, and the text that it stood for
+        # Each `include` is kept with the path that its variables gave.
+        self._named: list[tuple[Node, str]] = []
         self._nodes = self._bytes = 0
 
     def merged(self, root: Node) -> Node:
@@ -73,7 +75,7 @@ class Includes:
         return _joined(before, own)
 
     def _read(self, node: Node, chain: list[str]) -> Node | None:
-        """None for a file that is already included by another way."""
+        """Parse an included file. One that is empty, or was included before, gives None."""
         name = posixpath.join(self._folders.get(node.at.file, ""), PATH.read(node, "include"))
         with blame(node.at):
             path = self._inputs.find(name)

@@ -15,7 +15,7 @@ _UNITS = {"": 0, "k": 10, "m": 20, "g": 30}  # as powers of two
 
 
 class Kind(NamedTuple):
-    read: Callable[[Node, str], Any]  # given the node and the key that it stands under
+    read: Callable[[Node, str], Any]  # It takes a node, and the key that errors call it by.
     schema: Mapping[str, Any]
 
 
@@ -24,7 +24,10 @@ def expected(what: str, node: Node, key: str) -> Error:
 
 
 def scalar(what: str, convert: Callable[[str], Any], schema: Mapping[str, Any]) -> Kind:
-    """`convert` gives None for text that is not `what`, or raises its own error."""
+    """A kind that is one piece of text.
+
+    For text that is not `what`, `convert` gives None or raises its own error.
+    """
 
     def read(node: Node, key: str) -> Any:
         with blame(node.at):
@@ -125,7 +128,10 @@ def record(
     make: Callable[[dict[str, Any], dict[str, Location]], Any],
     required: tuple[str, ...] = (),
 ) -> Kind:
-    """A mapping with known keys. `make` gets the values and their places; "" is the record's."""
+    """A mapping with known keys.
+
+    `make` gets the values and their locations by key, with the mapping's own location under "".
+    """
 
     def read(node: Node, key: str) -> Any:
         values, places = {}, {"": node.at}

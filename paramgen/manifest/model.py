@@ -1,4 +1,7 @@
-"""A validated manifest. Each record's `at` gives the place of its keys, and of itself under ""."""
+"""A validated manifest.
+
+Each `at` has the location of every key, and that of the whole mapping under "".
+"""
 
 from __future__ import annotations
 
@@ -48,15 +51,17 @@ class Options:
 
 
 class Reading(NamedTuple):
-    """What an entry says about how to read its file. None where it says nothing."""
+    """What an entry says about how to read its file. A key that it does not give is None."""
 
-    columns: tuple[str | int, ...] | None = None  # of a table: titles, or numbers from 0
+    # A table's columns are given by title, or by number from 0.
+    columns: tuple[str | int, ...] | None = None
     header: int | None = None  # the number of rows above a table's data
     decimal: str | None = None  # "point" or "comma"
     radix: int | None = None
     sheet: str | None = None
     cells: str | None = None  # a range, as a spreadsheet shows it
-    defines: tuple[tuple[str, str], ...] | None = None  # of a C source: each macro and its text
+    # These are macros for a C source, each with its text.
+    defines: tuple[tuple[str, str], ...] | None = None
     include_dirs: tuple[str, ...] | None = None  # relative to the manifest
     offset: int | None = None
     stored_as: DType | None = None
@@ -71,13 +76,15 @@ class Entry(NamedTuple):
     at: Places
     options: Options
     file: str | None = None
-    files: tuple[str, ...] = ()  # globs, each of whose matches is an entry with `file`
+    # Each file that one of these globs matches becomes an entry with `file`.
+    files: tuple[str, ...] = ()
     values: Values | None = None
-    written: Node | None = None  # the `values` of records or strings, which are not only numbers
-    fields: tuple[tuple[str, Options], ...] = ()  # of records: each one's name and options
+    written: Node | None = None  # For records or strings, `values` is kept here as it was written.
+    fields: tuple[tuple[str, Options], ...] = ()  # Each field of a record has a name and options.
     where: tuple[tuple[str, str], ...] = ()  # the text in each of these columns picks one record
     formula: str | None = None
-    operands: tuple[tuple[str, str], ...] = ()  # `with`: each word of the formula, and its tensor
+    # These come from `with`: a word of the formula, and the tensor that it names.
+    operands: tuple[tuple[str, str], ...] = ()
     format: str | None = None
     name: str | None = None
     select: tuple[Pattern, ...] = ()
@@ -99,7 +106,7 @@ class Override(NamedTuple):
 
 class Budget(NamedTuple):
     at: Location
-    section: str | None  # None for all of a target's flash
+    section: str | None  # With None, the budget is for all of the target's flash.
     size: int
     origin: int | None = None
 
@@ -111,7 +118,7 @@ class ModelFile(NamedTuple):
     file: str
     kernels: str = "builtin"
     section: str | None = None
-    dtype: DType | None = None  # in which float weights are stored
+    dtype: DType | None = None  # Float weights are stored in this type.
     input_shapes: tuple[tuple[str, Shape], ...] = ()
 
 
@@ -127,11 +134,11 @@ class Target(NamedTuple):
     byteorder: ByteOrder | None = None
     overrides: tuple[Override, ...] = ()
     lookup: Lookup = "name"
-    section: str | None = None  # for all that has none of its own
+    section: str | None = None  # Whatever has no `section` of its own goes here.
     budget: tuple[Budget, ...] = ()
     tvm_lookup: bool | str = False
     packs: Literal["fallback", "only"] | None = None
-    schema: int | None = None  # that shipped firmware has
+    schema: int | None = None  # Shipped firmware has this schema, so a build must too.
     model: ModelFile | None = None
     ram_budget: Budget | None = None  # for the model's arena and state
 
@@ -157,4 +164,5 @@ class Manifest(NamedTuple):
     name: str
     entries: tuple[Entry, ...]
     targets: Mapping[str, Target]
-    variables: Mapping[str, str] = {}  # of the target that it was read for
+    # These are the values for the target that the manifest was read for.
+    variables: Mapping[str, str] = {}

@@ -60,7 +60,7 @@ READING: Fields = {
 
 
 def take_reading(values: dict[str, Any], options: Options) -> Reading:
-    """Remove these keys from an entry's values."""
+    """Remove the keys of `READING` from an entry's values, and give them as a `Reading`."""
     given = {key: values.pop(key) for key in READING if key in values}
     return Reading(
         **given, dtype=options["dtype"], shape=options["shape"], quantizes=bool(options["quantize"])

@@ -166,7 +166,7 @@ def _manifest(values: Given, at: At) -> Manifest:
 
 
 def _with_ram_budget(target: Target) -> Target:
-    """Beside a model, a budget's `ram` is not the name of a section."""
+    """Set the budget called `ram` apart. With a model, it limits RAM and names no section."""
     ram = next((budget for budget in target.budget if budget.section == "ram"), None)
     if ram is None or target.model is None:
         return target
@@ -181,7 +181,7 @@ def _whole_budget(values: Given, at: At) -> tuple[Budget, ...]:
 
 
 def _resolved(kind: Kind) -> Kind:
-    """For a key that has done its work on the syntax tree, before this definition reads it."""
+    """A kind that reads nothing, for a key that was already applied to the syntax tree."""
     return kind._replace(read=lambda node, key: None)
 
 

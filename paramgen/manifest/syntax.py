@@ -16,7 +16,8 @@ _TOO_MANY = (
     f"over the limit of {limits.YAML_NODES:,} values, with aliases expanded; "
     "move long `values` to a file"
 )
-_PASTED = re.compile(rb"^(```)|^[^#\n]*?\xc2\xa0", re.MULTILINE)  # from a web page or a chat
+# Text that was pasted from a web page or a chat often has one of these.
+_PASTED = re.compile(rb"^(```)|^[^#\n]*?\xc2\xa0", re.MULTILINE)
 
 
 class Node(NamedTuple):
@@ -32,7 +33,7 @@ class Node(NamedTuple):
 
 
 def members(owner: Node, key: str) -> dict[str, tuple[Node, Node]]:
-    """The pairs of the mapping that stands under a key of another. None is as good as empty."""
+    """The pairs of the mapping under `key` in `owner`. There are none if the key is absent."""
     if not isinstance(owner.value, dict) or key not in owner.value:
         return {}
     return pairs_of(owner.value[key][1], key)
@@ -69,7 +70,8 @@ def parse(content: bytes, path: str) -> Node:
             "move long `values` to a file",
             Location(path, 1, 1),
         )
-    if sum(map(content.count, (b",", b": ", b"- "))) > limits.YAML_NODES:  # each starts a value
+    # Each of these marks starts a value, so counting them refuses a huge file before it is parsed.
+    if sum(map(content.count, (b",", b": ", b"- "))) > limits.YAML_NODES:
         raise Error(_TOO_MANY, Location(path, 1, 1))
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:

@@ -12,7 +12,8 @@ from paramgen.manifest.kinds import DTYPE_OR_STRING, IDENTIFIER, TEXT, Fields, K
 from paramgen.manifest.model import Options, Values
 from paramgen.manifest.syntax import Node
 
-# What these are depends on the entry's other keys, so they stay a tree until those are known.
+# Whether `values` holds numbers, strings or records depends on the entry's other keys. So it stays
+# a syntax tree until those are known.
 VALUES = Kind(lambda node, key: node, {"type": ["array", "object", "number", "string"]})
 
 # The options of a tensor that a field may have too.

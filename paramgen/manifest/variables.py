@@ -24,13 +24,17 @@ def declared(owner: Node) -> dict[str, Node]:
 
 
 class Variables:
-    """The values for one target. The manifest's may use one another, and the build's are final."""
+    """The variables of one target.
+
+    Those in the manifest may use one another. Those that the build sets win, and are taken as they
+    are.
+    """
 
     def __init__(self, in_manifest: Mapping[str, Node], from_build: Mapping[str, str]) -> None:
         self._written = in_manifest
         self._values = dict(from_build)
         self._begun: list[str] = []  # the names whose values are being worked out
-        self._inserted = 0  # characters so far
+        self._inserted = 0  # This counts the characters that variables have added so far.
 
     def values(self) -> dict[str, str]:
         return {name: self._value(name, n.at) for name, n in self._written.items()} | self._values
@@ -79,7 +83,10 @@ class Variables:
 
 
 def declared_for(root: Node, target: str | None) -> dict[str, Node]:
-    """A manifest's variables under those of a target, which by default is its first."""
+    """The manifest's variables, overridden by those of a target.
+
+    The default is the first target.
+    """
     targets = members(root, "targets")
     chosen = targets.get(target) if target else next(iter(targets.values()), None)
     return declared(root) | (declared(chosen[1]) if chosen else {})

@@ -13,13 +13,15 @@ from paramgen.core.errors import Error
 from paramgen.core.late import hashlib
 from paramgen.core.stamps import Stamp
 
-# What at least one of the three misreads, however it is escaped.
+# Make, Ninja or CMake misreads each of these, however it is escaped.
 _UNREADABLE = re.compile(r"""[\x00-\x1f"#$%&'*:;<=>?\[\\\]^`|\x7f]|[) ]$|^~""")
 _CMAKE_SPECIAL, _BACKSLASHED = re.compile(r'["$]'), r"\\\g<0>"
 
 
 def rules(path: str, targets: Sequence[str], inputs: Sequence[str]) -> bytes:
-    """The target that is written last is named first: Ninja looks for that one.
+    """The text of a depfile.
+
+    The target that is written last is named first, since Ninja looks for that one.
 
     Each input also gets an empty rule, so that Make goes on when one is no longer there.
     """
@@ -69,7 +71,10 @@ def _seconds(nanoseconds: int) -> str:
 
 
 def _collapsible(path: str) -> str:
-    """Ninja and CMake drop `folder/..`, which leads elsewhere if the folder is a symbolic link."""
+    """A path that stays right when Ninja or CMake drops a `folder/..` from it.
+
+    Dropping that leads elsewhere if the folder is a symbolic link.
+    """
     folder, name = os.path.split(path)
     if ".." in folder and os.path.realpath(folder) != os.path.realpath(os.path.normpath(folder)):
         return os.path.join(os.path.realpath(folder), name)
@@ -77,7 +82,10 @@ def _collapsible(path: str) -> str:
 
 
 def _readable(path: str, links: str) -> str:
-    """The path, or a symbolic link to it. A link that cannot be made reruns every build."""
+    """The path or, if a depfile cannot spell it, a symbolic link to it.
+
+    If the link cannot be made, every build runs paramgen again.
+    """
     if not _UNREADABLE.search(_split(path)[1]):
         return path
     path = os.path.join(os.getcwd(), path)

@@ -35,7 +35,8 @@ def write(
         emit_bindings, suffix = BINDINGS[bindings]
         texts[f"{plan.stem}.{suffix}"] = load(emit_bindings)(plan)
     paths = {name: os.path.join(folder, name) for name in (*names.all(), *texts)}
-    # The table and the data are written last and always: their times say that all is done.
+    # The table and the data are always written, and last. Their times tell a build system that all
+    # is done.
     finished = [paths[names.table], *(paths[name] for name in names.data)]
     payloads = Payloads(plan, linked_arrays(plan), progress)
     with writing(plan.inputs, finished, depfile, list(paths.values())) as staging:

@@ -12,7 +12,8 @@ if sys.platform == "win32":
 
     @contextmanager
     def exclusive(path: str) -> Iterator[None]:
-        handle = os.open(path, os.O_CREAT | os.O_RDWR | os.O_TEMPORARY)  # goes with its last user
+        # Windows deletes the file when its last user closes it.
+        handle = os.open(path, os.O_CREAT | os.O_RDWR | os.O_TEMPORARY)
         try:
             msvcrt.locking(handle, msvcrt.LK_LOCK, 1)  # waits ten seconds, and then fails
             yield
@@ -28,7 +29,8 @@ else:
             with open(path, "ab") as file:
                 with suppress(OSError):  # a few network file systems have no locks
                     fcntl.flock(file, fcntl.LOCK_EX)
-                # The last holder removed the file that we waited for, so a newcomer has another.
+                # If the last holder removed the file that we waited for, a newcomer may hold a new
+                # one. Then we try again.
                 if _is_at(file.fileno(), path):
                     try:
                         yield

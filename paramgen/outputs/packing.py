@@ -126,7 +126,10 @@ def _write(
 def choose_wrapping(
     path: str, address: int | None, family: str | int | None, hex_address: int | None
 ) -> Wrapping | None:
-    """None stands for a bare pack. Whatever would be ignored or would mislead is an error."""
+    """How to wrap the pack, or None for a bare one.
+
+    An option that would be ignored, or a suffix that would mislead, is an error.
+    """
     name = os.path.basename(path)
     suffix = name[name.rfind(".") :].lower() if "." in name else ""
     is_uf2, is_srec = suffix in uf2.SUFFIXES, suffix in srec.SUFFIXES

@@ -16,7 +16,8 @@ from paramgen.outputs.locks import exclusive
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
-_SMALL, _LARGE = 1 << 16, 32 << 20  # a chunk not worth a thread, and a file that is
+# The second thread takes chunks of at least `_SMALL` bytes, once the file has `_LARGE` bytes.
+_SMALL, _LARGE = 1 << 16, 32 << 20
 
 
 class _File(io.BufferedWriter):
@@ -117,7 +118,7 @@ class Staging:
             file.close()
         for path, file in self._files.items():
             if _is_large(path):
-                os.unlink(path)  # replacing it would make ext4 write the new file to disk now
+                os.unlink(path)  # Replacing it would make ext4 write the new file to disk at once.
             os.replace(file.name, path)
             self._placed.append(path)
 
@@ -130,7 +131,7 @@ class Staging:
 
 
 def _hidden(path: str, suffix: str) -> str:
-    """A name beside a file, in a folder that then exists."""
+    """The path of a hidden file beside this one. The folder is made if it is missing."""
     folder, name = os.path.split(path)
     os.makedirs(folder or ".", exist_ok=True)
     return os.path.join(folder, f".{name}.{suffix}")

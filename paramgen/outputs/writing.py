@@ -1,4 +1,4 @@
-"""What every command that writes files must see to."""
+"""Writes a command's files and its depfile, and keeps it from overwriting a user's own."""
 
 from __future__ import annotations
 
@@ -34,7 +34,8 @@ def writing(
             # A folder's times change when a file is added to it or removed.
             stamps = inputs.stamps | {f.path: f.stamp for f in inputs.folders.values() if f.stamp}
             listing.write(rules(depfile, targets, [*stamps, *installed.own_files()]))
-            # These come last, so that they never vouch for outputs that a killed build left old.
+            # The check scripts are put in place last. If the build is killed before that, the old
+            # outputs do not pass as current.
             for path, script in checks(depfile, stamps).items():
                 staging.open(path).write(script)
 

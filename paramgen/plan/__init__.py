@@ -1,1 +1,1 @@
-"""From a manifest to what one target gets. `job` starts that, and `make` is its outline."""
+"""From a manifest to what one target gets. It starts in `job`, and `make` has the outline."""

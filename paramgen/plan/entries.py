@@ -36,15 +36,17 @@ from paramgen.transforms.work import Role, Work
 
 class Gathered(NamedTuple):
     selected: list[Work]
-    left_out: dict[str, Item]  # still there for a scale or a BatchNorm to name
+    # These are not selected, but a scale or a BatchNorm may still name them.
+    left_out: dict[str, Item]
     macros: list[tuple[Macro, Location]]
-    contents: list[Contents]  # of each entry, for their notes and checks
+    contents: list[Contents]  # Each entry's contents are kept for their notes and checks.
 
 
 class _Read(NamedTuple):
     entry: Entry
     contents: Contents
-    settled: frozenset[Location] = frozenset()  # the options that `kernels` used up
+    # `kernels` has already applied the options at these locations.
+    settled: frozenset[Location] = frozenset()
 
 
 def gather(manifest: Manifest, overrides: Overrides, inputs: Inputs) -> Gathered:
@@ -72,7 +74,7 @@ def gather(manifest: Manifest, overrides: Overrides, inputs: Inputs) -> Gathered
 
 @contextmanager
 def _placed(at: Location) -> Iterator[None]:
-    """An error inside a file keeps its own place, after the manifest's."""
+    """Point errors to `at` in the manifest. A location in another file moves into the message."""
     try:
         yield
     except Error as error:
@@ -114,7 +116,10 @@ def _read(
     settled = {entry.options.at["shape"]} if "shape" in entry.options.at else set()
 
     def options_of(name: str) -> Options:
-        """The kernel asks how to work a tensor out, and so takes charge of its conversion."""
+        """The options of one constant.
+
+        `kernels` applies their `dtype`, `rounding` and `overflow` itself, so the steps must not.
+        """
         final = renamer.renamed(name, matcher.matches(name, ()))
         options = overrides.options(entry.options, overrides.selecting([final], ()))
         settled.update(options.at[k] for k in ("dtype", "rounding", "overflow") if k in options.at)
@@ -128,7 +133,10 @@ def _read(
 
 
 def _format(entry: Entry, source: Source) -> str:
-    """The format of an entry's file, whose reader must heed each of the entry's keys for one."""
+    """The format of an entry's file.
+
+    It is an error if its reader would ignore one of the entry's keys.
+    """
     format = sources.format_of(source, entry.format or ("raw" if entry.reading.stored_as else None))
     sources.check_heeded(entry, sources.FORMATS[format].keys, format)
     return format

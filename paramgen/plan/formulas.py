@@ -130,7 +130,10 @@ def _is_finite(values: Array) -> bool:
 
 
 def _fitted(values: Array, shape: Shape | None) -> Array:
-    """The values for every element. A list of as many is left for the `shape` step to fold."""
+    """Broadcast the values to the shape.
+
+    A flat list of the right length is left for the `shape` step.
+    """
     if shape is None or -1 in shape or (values.ndim == 1 and values.size == prod(shape)):
         return values
     try:
@@ -142,7 +145,7 @@ def _fitted(values: Array, shape: Shape | None) -> Array:
 
 
 def _storable(values: Array) -> Array:
-    """Integers that no 64-bit type holds can only go to a float."""
+    """Turn Python's own integers into uint64 or, if they do not fit that, into float64."""
     if values.dtype != object:
         return values
     least, most = extremes(values)

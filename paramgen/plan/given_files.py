@@ -15,7 +15,11 @@ Places = Iterable[tuple[str, str]]  # the manifest's name for each file, and its
 def with_given_files(
     job: Job, needed: Places, optional: Places = (), declared_in: str | None = None
 ) -> Job:
-    """The manifest must read each `needed` file. With `declared_in`, it may read no others."""
+    """The job with these places for its files.
+
+    The manifest must read each `needed` file. With `declared_in`, it may read only files that are
+    given here.
+    """
     typed: dict[str, str] = {}
     for name, path in needed:
         if typed.setdefault(_normal(name), path) != path:
@@ -31,7 +35,7 @@ def with_given_files(
         return str(given.get(name) or default(name))
 
     def list_folder(name: str) -> Folder:
-        """Files that the build system gave count as being where the manifest would name them."""
+        """List a folder as if each given file were where the manifest names it."""
         start = "" if name == "." else f"{name}/"
         below = (each.removeprefix(start) for each in given if each.startswith(start))
         also = {"".join(rest.partition("/")[:2]) for rest in below} - {"../", "/"}

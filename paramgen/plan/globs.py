@@ -15,7 +15,7 @@ from paramgen.core.stream import held
 from paramgen.manifest.model import Entry
 from paramgen.plan.selection import Catalogue
 
-MOST_NAMES = 1_000_000  # in all the folders that one glob looks in
+MOST_NAMES = 1_000_000  # One glob may look at this many names, over all its folders.
 
 
 def expand_files(entries: Sequence[Entry], inputs: Inputs) -> list[Entry]:
@@ -30,7 +30,10 @@ def expand_files(entries: Sequence[Entry], inputs: Inputs) -> list[Entry]:
 
 
 def _entries(entry: Entry, inputs: Inputs) -> Iterator[Entry]:
-    """A file's stem is its tensor's name, and so what `select`, `exclude` and `rename` see."""
+    """An entry for each matching file.
+
+    `select`, `exclude` and `rename` see the file's stem, which is its tensor's name.
+    """
     found = {name for pattern in entry.files for name in matching(pattern, inputs)}
     files = sorted((posixpath.splitext(posixpath.basename(name))[0], name) for name in found)
     catalogue = Catalogue(Contents([Blob(stem, 0, held(b"")) for stem, _ in files]), [entry])
@@ -68,7 +71,7 @@ class _Search:
         self._looked_at = 0
 
     def files(self, folder: str, segments: tuple[str, ...], depth: int = 0) -> Iterable[str]:
-        """The files under a folder, whose name is empty or ends in a slash, that match."""
+        """The files under a folder that match. The folder's name is empty or ends in a slash."""
         (names, _, stamp), segment = self._inputs.listing(folder), segments[0]
         # A symbolic link may lead back to a folder that is done.
         if (visit := (stamp or folder, segments)) in self._done:

@@ -42,7 +42,7 @@ class Job(NamedTuple):
         return read_manifest(self.manifest, inputs or self.inputs(), self.target, self.variables)
 
 
-# How a command learns its target's facts. It runs on a second thread.
+# A command learns its target's facts from such a function, which runs on a second thread.
 FindFacts = Callable[[Target, Toolchain], Facts]
 
 
@@ -52,7 +52,7 @@ def plan_job(
     inputs: Inputs | None = None,
     preload: Iterable[str] = (),
 ) -> Plan:
-    """Jobs that share `inputs` parse each file once.
+    """Plan a job. Jobs that share `inputs` parse each file once.
 
     The compiler takes as long over the probe as Python takes to import most of paramgen. So the
     planner is imported while it runs, and so are the modules in `preload`.

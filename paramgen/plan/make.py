@@ -32,7 +32,7 @@ def make_plan(
         network = _network.compile_network(target, get_facts, inputs)
         gathered.selected.extend(network.constants())
     works = steps.transform(gathered, overrides)
-    facts = get_facts()  # as late as can be: the compiler may still be running
+    facts = get_facts()  # This comes as late as it can, since the compiler may still be running.
     facts.platform.check_settings(target)
     for key, name in target.files.items():
         with blame(target.at[key]):

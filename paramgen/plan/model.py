@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 
 class Placed(NamedTuple):
-    """One array in the image: a tensor, or a companion such as its scales."""
+    """One array in the image: a tensor, or one of its companions.
+
+    A companion is a small array that is emitted beside a tensor, under the tensor's symbol and a
+    suffix. It is one of the tensor's parts (such as "scale"), the "axis" along which those vary, or
+    a blob's length, "len".
+    """
 
     tensor: Tensor
     symbol: str
@@ -27,7 +32,7 @@ class Placed(NamedTuple):
     section: str | None  # None for the toolchain's read-only data
     keep: bool
     work: Work  # where the tensor came from, and what was done to it
-    # By suffix: each of the tensor's parts, "axis" where they vary along one, and a blob's "len".
+    # The keys are the suffixes. A companion has no companions of its own.
     companions: Mapping[str, Placed]
 
     @property
@@ -36,12 +41,15 @@ class Placed(NamedTuple):
 
     @property
     def is_strings(self) -> bool:
-        """If so, the shape counts strings, and core/strings.py describes the bytes."""
+        """Whether it holds strings.
+
+        The shape then counts those, and core/strings.py describes the bytes.
+        """
         return self.tensor.dtype.kind == "string"
 
     @property
     def fields(self) -> tuple[Field, ...]:
-        """Those of a record or of a list of records; otherwise none."""
+        """The fields of its records, if it holds any."""
         return self.tensor.dtype.fields
 
     @property
@@ -56,7 +64,7 @@ class Placed(NamedTuple):
 
     @property
     def c_type(self) -> str:
-        """The type of the array's items: of its records, its rows or its elements."""
+        """The C type of one record, row or element of the array."""
         if self.fields or self.has_axes:
             return f"{self.symbol}_{'t' if self.fields else 'row_t'}"
         return self.tensor.dtype.c_type
@@ -72,7 +80,7 @@ class Placed(NamedTuple):
 
 class Plan(NamedTuple):
     name: str  # the prefix of every C name
-    stem: str  # of the output files' names
+    stem: str  # The names of the output files start with this.
     target: Target
     facts: Facts
     tensors: tuple[Placed, ...]  # by id
@@ -85,7 +93,7 @@ class Plan(NamedTuple):
 
     @property
     def table(self) -> str:
-        """The C name of the lookup table. The next two are those of its private arrays."""
+        """The C name of the lookup table."""
         return f"{self.name}_tensors"
 
     @property
@@ -98,7 +106,10 @@ class Plan(NamedTuple):
 
     @property
     def takes_packs(self) -> bool:
-        """If so, the header declares no symbols, so that code cannot mix two sets of weights."""
+        """Whether the firmware opens packs.
+
+        The header then declares no symbols, so that code cannot mix two sets of weights.
+        """
         return self.target.packs is not None
 
     @property

@@ -20,7 +20,7 @@ RESERVED = re.compile(
 
 
 def companion_suffixes(tensor: Tensor, is_blob: bool) -> list[str]:
-    """What follows the tensor's symbol in the names of the arrays that go with it."""
+    """The suffix of each of a tensor's companions, which `Placed` explains."""
     extra = ["len"] if is_blob else ["axis"] if tensor.parts and tensor.axis is not None else []
     return [*tensor.parts, *extra]
 
@@ -31,7 +31,7 @@ def is_value(suffix: str) -> bool:
 
 
 def size_macros(symbol: str, tensor: Tensor, is_blob: bool) -> Iterator[tuple[str, int]]:
-    """The macros for a tensor's sizes and its parts'. A blob's would depend on its contents."""
+    """The macros for a tensor's sizes. A blob has none, since they would depend on its contents."""
     upper = symbol.upper()
     if not is_blob:
         yield f"{upper}_COUNT", tensor.count
@@ -66,7 +66,7 @@ def claimed(symbol: str, tensor: Tensor, is_blob: bool, companions: Iterable[str
 
 
 def all_claimed(placed: Placed) -> Iterator[str]:
-    """Those, and the names of the macros, types and functions that only some tensors have."""
+    """The names from `claimed`, and the macros, types and functions that only some tensors have."""
     symbol, companions = placed.symbol, (each.symbol for each in placed.companions.values())
     yield from claimed(symbol, placed.tensor, placed.is_blob, companions)
     yield from (name for name, _ in format_macros(placed))

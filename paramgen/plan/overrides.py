@@ -15,7 +15,7 @@ class Overrides:
     def __init__(self, overrides: Sequence[Override]) -> None:
         self._overrides = overrides
         self._matcher = Matcher(p for each in overrides for p in (*each.select, *each.exclude))
-        # By a pattern's text, the numbers of the overrides that have it.
+        # These map a pattern's text to the numbers of the overrides that have it.
         self._selecting: dict[str, list[int]] = defaultdict(list)
         self._excluding: dict[str, list[int]] = defaultdict(list)
         for number, override in enumerate(overrides):
@@ -27,7 +27,10 @@ class Overrides:
         self._matched: set[str] = set()
 
     def selecting(self, names: Sequence[str], all_names: Container[str]) -> set[int]:
-        """The overrides for a tensor known by these names. A piece also has its whole's name."""
+        """The numbers of the overrides that select a tensor with these names.
+
+        A piece from `split` has two names: its own, and that of the tensor that it was cut from.
+        """
         if not self._overrides:
             return set()
         patterns = {text for name in names for text in self._matcher.matches(name, all_names)}
@@ -36,7 +39,7 @@ class Overrides:
         return {number for text in patterns for number in self._selecting[text]} - excluding
 
     def options(self, base: Options, numbers: Iterable[int]) -> Options:
-        """`base` under these overrides."""
+        """`base` with these overrides applied, in the manifest's order."""
         key = base, tuple(sorted(numbers))
         if key not in self._merged:
             for number in key[1]:
@@ -56,5 +59,6 @@ class Overrides:
 def _merge(earlier: Options, later: Options) -> Options:
     merged, dtype = earlier | later, later["dtype"]
     if dtype and not dtype.can_hold_quantized and "quantize" not in later.at:
-        return merged.without(["quantize"])  # "int8 everywhere, but float32 here"
+        # An override to a type such as float32 cancels an earlier `quantize`.
+        return merged.without(["quantize"])
     return merged

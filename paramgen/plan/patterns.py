@@ -11,7 +11,7 @@ from paramgen.manifest.model import Pattern
 
 _TOKEN = re.compile(r"\*+|\?|\[!?\]?[^\]]*\]|.", re.DOTALL)
 _WILDCARD = re.compile(r"[*?[]")
-_FEW = 16  # globs that are quicker to try than to look up
+_FEW = 16  # Up to this many globs, trying each is quicker than looking them up.
 
 
 class Glob:
@@ -69,7 +69,10 @@ class Matcher:
         self._lengths = {len(word) for word in self._by_word if word}
 
     def matches(self, name: str, names: Container[str]) -> dict[str, list[str]]:
-        """The patterns that match, each with its stars' text. One of `names` is never a glob."""
+        """The patterns that match a name, each with the text that its stars stand for.
+
+        A pattern that is itself one of `names` matches only that name, even if it has wildcards.
+        """
         found: dict[str, list[str]] = {name: []} if name in self._patterns else {}
         runs = {name[at : at + n] for n in self._lengths for at in range(len(name) - n + 1)}
         for word in "", *runs:

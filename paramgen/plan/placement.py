@@ -21,7 +21,7 @@ _RAM_SECTIONS = (".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss", ".noinit
 
 
 class Claims:
-    """Who has which C name."""
+    """The owner of each C name, so that two things cannot take the same one."""
 
     def __init__(self) -> None:
         self._owners: dict[str, tuple[str, Location]] = {}
@@ -76,11 +76,12 @@ def _place(
         array = _companion(tensor, suffix)
         name = f"{symbol}_{suffix}"
         if symbols.get(array.name) == name:
-            # The part is a tensor too, and has this symbol. The table's copy takes a private one.
+            # This part is also selected as a tensor, which has the symbol. The companion takes a
+            # private one.
             name = f"paramgen_{name}"
         if problem := _problem(array, symbol, default_section, facts):
             raise Error(f"the {suffix} of tensor {tensor.name!r} {problem}", work.at)
-        # Numbers that describe a tensor stay with the table, whatever memory the tensor is in.
+        # Companions stay in the table's section, wherever their tensor goes.
         word = min(max(4, array.dtype.word), platform.most_needed_align)
         companions[suffix] = Placed(array, name, word, default_section, keep, work, {})
     placed = Placed(tensor, symbol, align, section, keep, work, companions)

@@ -9,7 +9,7 @@ RODATA = ".rodata"  # stands for the toolchain's read-only data, whatever it cal
 
 
 def covers(name: str, section: str) -> bool:
-    """As in a linker script's `*(.qspi .qspi.*)`."""
+    """Whether `section` is `name` or a subsection of it, as in a script's `*(.qspi .qspi.*)`."""
     return f"{section}.".startswith(f"{name}.")
 
 
@@ -21,13 +21,13 @@ def region_of(section: str | None, target: Target) -> str:
 
 
 def check_sections(manifest: Manifest, target: Target) -> None:
-    """A budget for a section that nothing goes in would guard nothing."""
+    """Refuse a budget for a section that nothing goes in, since it would guard nothing."""
     for budget in target.budget:
         if budget.section is None:
             continue
         options = [entry.options for entry in manifest.entries]
         for each in manifest.targets.values():
-            if budget in each.budget:  # a top-level budget need only serve one of its targets
+            if budget in each.budget:  # A top-level budget need only apply to one of the targets.
                 options += (override.options for override in each.overrides)
         used = [RODATA, *(each["section"] for each in options if each["section"])]
         used += (t.section for t in manifest.targets.values() if t.section and budget in t.budget)

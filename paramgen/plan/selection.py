@@ -15,8 +15,10 @@ class Catalogue:
     def __init__(self, contents: Contents, entries: Sequence[Entry]) -> None:
         self.items = {item.name: item for item in contents.items}
         self._places = {name: place for place, name in enumerate(self.items)}
-        self._patterns_of: dict[str, dict[str, list[str]]] = {}  # by name, with the stars' text
-        self._names_of: dict[str, list[str]] = {}  # by pattern
+        # For each name, this has the patterns that match it, with the text of their stars.
+        self._patterns_of: dict[str, dict[str, list[str]]] = {}
+        # For each pattern, this has the names that it matches.
+        self._names_of: dict[str, list[str]] = {}
         if patterns := [p for entry in entries for p in _patterns(entry)]:
             matcher, names = Matcher(patterns), [*self.items, *(m.name for m in contents.macros)]
             self._patterns_of = {name: {} for name in names}
@@ -24,7 +26,8 @@ class Catalogue:
                 self._patterns_of[name] = matcher.matches(name, self._patterns_of)
                 for text in self._patterns_of[name]:
                     self._names_of.setdefault(text, []).append(name)
-        # The tensors that no entry has left out yet: under their own names, and by `rename` rules.
+        # Each name is reported as left out only once. These are the names that have not been yet:
+        # first those that keep their own name, and then those for each set of `rename` rules.
         self._never_left_out = list(self.items)
         self._not_left_out: dict[object, list[str]] = {}
 

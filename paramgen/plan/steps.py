@@ -18,7 +18,8 @@ from paramgen.transforms.value_steps import with_fixed_point_scale
 from paramgen.transforms.work import Role, Scope, Work
 
 _KEYS = [step.key for step in STEPS]
-_AFTER_NAMING = _KEYS.index("split") + 1  # no later step makes a tensor that overrides can select
+# No later step makes a tensor that an override can select.
+_AFTER_NAMING = _KEYS.index("split") + 1
 _FOR_TENSORS_ONLY = {step.key for step in STEPS if step.accepts not in (Role.ANY, Role.BLOB)}
 
 
@@ -61,8 +62,11 @@ def _by_name(works: Sequence[Work]) -> dict[str, Work]:
 
 
 def _with_options(selected: Mapping[str, Work], overrides: Overrides) -> Iterable[Work]:
-    """A broad override only places blobs, records and strings. One that selects no numbers may
-    change them."""
+    """Give each tensor its options.
+
+    An override that is `*`, or that selects any tensor of numbers, is broad. It may place blobs,
+    records and strings, but only a narrower override may change them.
+    """
     selecting = {name: overrides.selecting([name], selected) for name in selected}
     broad = overrides.for_everything().union(
         *(selecting[name] for name, work in selected.items() if work.role not in Role.NOT_NUMBERS)
@@ -76,7 +80,7 @@ def _with_options(selected: Mapping[str, Work], overrides: Overrides) -> Iterabl
 
 
 def _decoded(work: Work) -> Work:
-    """A tensor that will be converted starts from its real values, if moving it needs them."""
+    """Decode a tensor early, if it will be converted and its encoding would hinder a move."""
     tensor, options = work.tensor, work.options
     if work.role is not Role.TENSOR:
         return work
@@ -108,7 +112,9 @@ def _asks(work: Work, step: Step) -> bool:
     if step.key == "dtype" and value == work.tensor.dtype:
         return False
     if step.apply is None and work.role not in Role.NOT_NUMBERS:
-        return False  # a broad override's `rounding` is for the tensors that it converts
+        # An option such as `rounding` in a broad override is meant for the tensors that are
+        # converted.
+        return False
     if work.role is Role.BLOB:
         problem = (
             f"`{step.key}` does not apply to {work.name!r}, a blob of bytes with no type or fixed "

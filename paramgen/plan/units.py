@@ -8,11 +8,12 @@ from paramgen.plan.job import Job
 from paramgen.sources.records import all_records
 from paramgen.sources.source import Source
 
-_MARK = "\N{OBJECT REPLACEMENT CHARACTER}"  # stands for the variable, to show where it is used
+# This stands in for the variable, to show where the manifest uses it.
+_MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
 def values_of(job: Job, variable: str, inputs: Inputs) -> list[str]:
-    """In the order of the first table that the variable picks a record from."""
+    """The variable's values, in the order of the first table from which it picks a record."""
     if variable in job.variables:
         raise Error(f"--each gives {variable!r} every value in turn; remove its --set")
     manifest = job._replace(variables={**job.variables, variable: _MARK}).read(inputs)

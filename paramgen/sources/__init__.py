@@ -24,7 +24,7 @@ class Format(NamedTuple):
     reader: str  # module:function in this package, imported when first needed
     side_files: bool = False
     signature: bytes = b""  # a pattern for a file's start, tried when its suffix says nothing
-    keys: str = ""  # the fields of `Reading` that the reader heeds, with spaces between them
+    keys: str = ""  # The reader uses these fields of `Reading`, which have spaces between them.
 
 
 _TORCH = (  # the legacy format's magic number, or the first member of an archive
@@ -132,7 +132,7 @@ def detect(source: Source) -> str | Foreign:
 
 
 def read(source: Source, format: str | None = None) -> list[Item]:
-    """A file's tensors in its own order, under distinct names, with their bytes still unread."""
+    """A file's items in its own order, under distinct names, with their bytes still unread."""
     format = format_of(source, format)
     reader = load(f"{__name__}.{FORMATS[format].reader}")
     with parsing(source, format):
@@ -175,7 +175,7 @@ def _shows_damage(error: Exception) -> bool:
 
 
 def check_heeded(entry: Entry, keys: str, read_as: str) -> None:
-    """Refuse an entry's keys for reading a file, other than these, which have spaces between."""
+    """Refuse any key for reading a file that is not in `keys`, a list with spaces."""
     for key in READING:
         if key in entry.at and key not in keys.split():
             raise Error(
@@ -206,7 +206,7 @@ def touch_side_files(source: Source, format: str | None = None) -> None:
 
 
 def distinct(items: list[Item], stem: str) -> list[Item]:
-    """Name unnamed tensors by their place, and number the later ones that share a name."""
+    """Name unnamed items by their position, and number the later ones that share a name."""
     taken = {item.name for item in items}
     if len(taken) == len(items) and "" not in taken:
         return items

@@ -48,7 +48,8 @@ def quantized(
         return undecodable(tensor, f"its {scale.count:,} scales do not fit its shape")
     if not block:
         return replace(tensor.with_parts(parts), axis=axis)
-    step = gcd(size, block)  # a grid has no short last block, so smaller ones stand in
+    # A grid cannot have a short last block, so smaller blocks of equal size stand in.
+    step = gcd(size, block)
     if step != block:
         parts = {key: _reblocked(part, size, inner, block, step) for key, part in parts.items()}
     grid = (outer, size // step * inner), (size // step, inner), (step, 0), (inner, 1)

@@ -36,7 +36,7 @@ class Source(NamedTuple):
     size: int
     inputs: Inputs
     reading: Reading = Reading()
-    account: Account | None = None  # only where somebody asks
+    account: Account | None = None  # This is set only for `inspect`.
 
     @classmethod
     def find(cls, name: str, inputs: Inputs) -> Source:

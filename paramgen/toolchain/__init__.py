@@ -18,7 +18,7 @@ from paramgen.toolchain.facts import Facts, read_probe
 
 
 class Toolchain(NamedTuple):
-    """What the build system knows. It wins over the manifest."""
+    """The compiler as the build system gives it. This wins over the manifest."""
 
     command: tuple[str, ...] = ()  # the compiler with all its flags
     probe: str | None = None  # the path of probe.c's object, if the build system compiled it
@@ -41,7 +41,10 @@ def facts_or_byteorder(target: Target, given: Toolchain) -> Facts:
 
 
 def facts_if_askable(target: Target, given: Toolchain) -> Facts | None:
-    """None if the manifest's compiler does not run here. A build system's own has to."""
+    """The facts, or None if the compiler that the manifest names does not run here.
+
+    A failure of the build system's own compiler is still an error.
+    """
     if any(given):
         return facts_or_byteorder(target, given)
     try:
@@ -51,7 +54,10 @@ def facts_if_askable(target: Target, given: Toolchain) -> Facts | None:
 
 
 def facts_for_pack(target: Target, given: Toolchain) -> Facts:
-    """A pack is never linked, so nothing later would notice the build machine's own compiler."""
+    """The facts for a pack, which must not come from the build machine's compiler by mistake.
+
+    A pack is never linked, so nothing later would notice that.
+    """
     facts = facts_or_byteorder(target, given)
     if target.model and facts.instruction_set is None:
         raise Error(

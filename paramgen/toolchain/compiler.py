@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from paramgen.core.errors import Error
 
-# What is compiled here is not the user's code: it must be a real object, and draw no warnings.
+# These flags are for compiling paramgen's own files, which must give a real object and no warnings.
 _OURS = ("-fno-lto", "-w", "-c")
 
 

@@ -15,7 +15,10 @@ _EM_AVR = 83  # in an ELF header
 
 
 class Facts(NamedTuple):
-    """The defaults serve a compiler that cannot be asked: the C that we emit checks them."""
+    """What is known of a target.
+
+    The defaults serve when its compiler cannot be asked, and the generated C checks them.
+    """
 
     byteorder: ByteOrder
     format: Literal["elf", "coff", "macho"] | None = None
@@ -26,8 +29,10 @@ class Facts(NamedTuple):
     clang: bool = False
     label_prefix: str = ""  # what assembly puts before a C name
     abi: elf.Abi | None = None
-    command: tuple[str, ...] = ()  # the compiler and its flags, where we may run it
-    instruction_set: str | None = None  # decides a model's kernels and the layout of its weights
+    # This is the compiler with its flags, or is empty if we may not run it.
+    command: tuple[str, ...] = ()
+    # It decides a model's kernels, and the layout of its weights.
+    instruction_set: str | None = None
 
 
 def read_probe(probe: bytes, command: tuple[str, ...] = ()) -> Facts:

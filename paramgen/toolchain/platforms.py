@@ -1,4 +1,4 @@
-"""The rules of a family of processors. The rest of paramgen asks these, and never for a name."""
+"""The rules of a family of processors. Other code asks for a rule, and never tests a name."""
 
 from __future__ import annotations
 
@@ -13,20 +13,26 @@ class Platform(NamedTuple):
     """The defaults suit every processor whose pointers reach its flash."""
 
     name: str = ""
-    pointers_reach_flash: bool = True  # if not, C reads data through macros, and IR cannot
-    missing_keys: tuple[str, ...] = ()  # the settings of a target that it cannot have
-    address_bits: int | None = None  # of its flash; by default those of a pointer
+    # If they do not, C reads data through macros, and LLVM IR cannot be emitted.
+    pointers_reach_flash: bool = True
+    missing_keys: tuple[str, ...] = ()  # A target on this platform cannot have these settings.
+    # A flash address has this many bits. By default it has those of a pointer.
+    address_bits: int | None = None
     most_index_bytes: int = limits.INDEX_BYTES
 
     default_align: int = 16
-    most_needed_align: int = 16  # an element that is larger needs no more than this
+    most_needed_align: int = 16  # Even a larger element needs no more alignment than this.
     size_multiple: int = 1  # every array starts at a multiple of this, and is padded to one
 
-    own_section: str = ".rodata."  # before the symbol, in the name of an array's ELF section
-    sections_outside_flash: tuple[str, ...] = ()  # besides those that are RAM everywhere
+    # An array's own ELF section is named this, followed by its symbol.
+    own_section: str = ".rodata."
+    # These add to the sections that are RAM on every platform.
+    sections_outside_flash: tuple[str, ...] = ()
     has_retain_flag: bool = True  # whether its linker knows ELF's flag for `keep`
 
-    # The fields of a paramgen_table, and the code that stands in for an array of addresses.
+    # These give the flash that a table takes: the words and pointers in a paramgen_table, and the
+    # locator, which finds each row's address. The locator is an array of pointers, or on AVR a
+    # function.
     table_words: int = 8
     table_pointers: int = 7
     locator_bytes: int = 0
@@ -56,6 +62,6 @@ AVR = Platform(
     has_retain_flag=False,
     table_words=6,
     table_pointers=1,
-    locator_bytes=32,  # an estimate for an optimised build, as is the next
+    locator_bytes=32,  # This and the next are estimates for an optimised build.
     locator_bytes_per_row=12,
 )

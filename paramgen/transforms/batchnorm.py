@@ -81,7 +81,7 @@ def bias_name(weights_name: str) -> str:
 
 
 def stray_biases(items: Mapping[str, Item]) -> list[Tensor]:
-    """The biases with nothing else of their layer, as renaming the weights leaves them."""
+    """The biases whose layer has no other tensor, as happens when only the weights were renamed."""
     names = sorted(items)
 
     def is_alone(layer: str) -> bool:
@@ -177,7 +177,7 @@ def _find(name: str, items: Mapping[str, Item]) -> _Norm:
 
 
 def _check_complete(norm: _Norm, items: Mapping[str, Item]) -> None:
-    """A scale or offset may be absent, but must not be there under a name that is not known."""
+    """Refuse a BatchNorm that seems to have its scale or offset under an unknown name."""
     known = {tensor.name for tensor in norm.tensors}
     for tensor in _usable(items):
         name = tensor.name
@@ -197,7 +197,8 @@ def _bias(
         raise Error(f"its bias would be {name!r}, which is the BatchNorm's; `rename` the weights")
     if name in items:
         return tensor_of(items[name])
-    any_name = name == f"{weights.name}.bias"  # no framework's naming
+    # The weights follow no framework's naming, so any vector could be their bias.
+    any_name = name == f"{weights.name}.bias"
     for other in _usable(items) if any_name else strays:
         if other.shape == norm.mean.shape and other not in norm.tensors:
             raise Error(
@@ -217,7 +218,7 @@ def _check_float(tensor: Tensor) -> None:
 
 
 def _channel_axis(weights: Tensor, norm: _Norm, given: int | None) -> int:
-    """The axis of the output channels, or the last of two that count them together."""
+    """The axis of the output channels. If two axes count them together, it is the later one."""
     shape, channels, name = weights.shape, norm.mean.count, weights.name.lower()
     transposed = "transpose" in name
     if given is not None:
@@ -225,7 +226,8 @@ def _channel_axis(weights: Tensor, norm: _Norm, given: int | None) -> int:
     elif norm.framework == "Keras":
         axis = -2 if transposed else -1
         if len(shape) > 2 and not transposed and shape[-1] != channels == prod(shape[-2:]):
-            return len(shape) - 1  # depthwise: inputs by multiplier
+            # Depthwise weights count their channels as inputs times a multiplier.
+            return len(shape) - 1
     elif len(shape) == 2 and (norm.framework == "ONNX" or "matmul" in name):
         if shape[0] == shape[1]:
             raise Error(

@@ -13,11 +13,11 @@ from paramgen.core.tensor import Grid, Shape
 
 
 class Box(NamedTuple):
-    """A part of a run that is rectangular in the grid."""
+    """A stretch of a run that forms a rectangle in the grid."""
 
     span: slice
     shape: Shape
-    channels: Array  # broadcasts to `shape`
+    channels: Array  # This is each element's channel. It broadcasts to `shape`.
 
     def of(self, run: Array) -> Array:
         return run[self.span].reshape(self.shape)

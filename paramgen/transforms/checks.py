@@ -55,7 +55,11 @@ def _between(block: Array, low: Number, high: Number) -> Array:
 
 @each("monotonic")
 def monotonic(work: Work) -> Work:
-    """The order must also survive rounding, since firmware divides by the steps of an axis."""
+    """Check the order both before and after conversion.
+
+    Rounding must not make two values equal, since firmware divides by the differences along a
+    lookup table's axis.
+    """
     order = work.options["monotonic"]
     if not work.tensor.shape:
         raise Error("it is one number, which has no order; remove `monotonic`")
@@ -75,13 +79,17 @@ def monotonic(work: Work) -> Work:
 
 
 def _first_out_of_order(tensor: Tensor, order: str) -> tuple[int, object, object] | None:
-    """A flat index, its value, and the one before it in its row, if there is one."""
+    """Find the first value that is out of order.
+
+    Gives its flat index, the value, and the one before it in its row, if there is one.
+    """
     row, last = tensor.shape[-1], None
     for start, block in arrays.blocks(tensor):
         before = np.concatenate([block[:1] if last is None else last, block[:-1]])
         ordered = _ORDERS[order](block, before)
         firsts = slice(-start % row, None, row)
-        ordered[firsts] = block[firsts] == block[firsts]  # which NaN is not
+        # The first value of a row passes unless it is NaN.
+        ordered[firsts] = block[firsts] == block[firsts]
         if not ordered.all():
             at = int(ordered.argmin())
             return start + at, block[at], before[at] if (start + at) % row else None

@@ -10,13 +10,13 @@ _ROUNDS = 24
 
 
 class _Rows:
-    """Sorted rows of finite numbers, for questions about runs of them, asked row by row."""
+    """Sorted rows of finite numbers. Each method works on runs of all the rows at once."""
 
     def __init__(self, values: Array) -> None:
         count, self.length = values.shape
         self._values = values
         self._number = np.arange(count)[:, None]
-        # Summed outwards from zero, so that a huge value does not swamp the small ones.
+        # The sums run outwards from zero, so that a huge value does not swamp the small ones.
         self._sums = np.zeros((count, self.length + 1))
         np.cumsum(np.maximum(values, 0), axis=1, out=self._sums[:, 1:])
         self._sums[:, :-1] -= np.cumsum(np.minimum(values, 0)[:, ::-1], axis=1)[:, ::-1]
@@ -35,7 +35,7 @@ class _Rows:
         return places
 
     def mean(self, start: Array, stop: Array) -> Array:
-        """The mean of each run; of an empty one, the number before it."""
+        """The mean of each run. An empty run gives the number before it."""
         total = self._sums[self._number, stop] - self._sums[self._number, start]
         least = self._values[self._number, np.minimum(start, self.length - 1)]
         most = self._values[self._number, np.maximum(stop - 1, 0)]
@@ -43,7 +43,7 @@ class _Rows:
         return mean
 
     def halve(self, start: Array, stop: Array) -> tuple[Array, Array]:
-        """Where to cut each run in two, and the square root of the squared error that saves."""
+        """Where to cut each run in two, and the square root of the fall in its squared error."""
         cut = self.after(self.mean(start, stop)).clip(start, stop)
         weight = (cut - start) * (stop - cut) / np.maximum(stop - start, 1)
         return cut, np.sqrt(weight) * (self.mean(cut, stop) - self.mean(start, cut))
@@ -51,7 +51,7 @@ class _Rows:
 
 def centres(values: Array, count: int, fixed: Array) -> Array:
     """For each sorted float64 row, `count` sorted centres, among them that row of `fixed`."""
-    # Scaled by a power of two, which is exact, so that no sum overflows.
+    # Huge values are divided by a power of two, which is exact, so that no sum overflows.
     unit = np.where(np.abs(values[:, [0, -1]]).max(axis=1, keepdims=True) > 1e290, 2.0**40, 1)
     rows = _Rows(values / unit)
     found = np.hstack([fixed / unit, _split(rows, len(values), count - fixed.shape[1])])

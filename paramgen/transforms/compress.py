@@ -14,11 +14,11 @@ _SYSTEM_AT, _UNKNOWN_SYSTEM = 9, 255
 
 @each("compress")
 def step(work: Work) -> Work:
-    """The length is needed before any byte is written, so the result is kept in memory."""
+    """Compress a blob in memory, since its length is needed before any byte is written."""
     compressor, content = zlib.compressobj(9, wbits=_GZIP), bytearray()
     for chunk in work.tensor.data():
         content += compressor.compress(chunk)
     content += compressor.flush()
-    content[_SYSTEM_AT] = _UNKNOWN_SYSTEM  # in place of the build machine's
+    content[_SYSTEM_AT] = _UNKNOWN_SYSTEM  # zlib writes the build machine's system here.
     data = stream.held(memoryview(content).toreadonly())
     return work._replace(tensor=replace(work.tensor, shape=(len(content),), data=data))

@@ -28,7 +28,8 @@ from paramgen.transforms.rounding import (
 )
 from paramgen.transforms.work import Conversion, Converted
 
-Fit = Callable[[int, Array], Fitted]  # converts the block that starts at a flat index
+# It converts a block, given the flat index at which that starts.
+Fit = Callable[[int, Array], Fitted]
 
 
 def convert(tensor: Tensor, dtype: DType, options: Options) -> Converted:
@@ -53,7 +54,7 @@ def convert(tensor: Tensor, dtype: DType, options: Options) -> Converted:
 def clip_counter(
     prepare: Callable[[], Fit], source: Tensor, options: Options
 ) -> Callable[[], int] | None:
-    """What counts the values that `overflow: saturate` clips."""
+    """A function that counts the values that `overflow: saturate` clips, if that is set."""
 
     def count() -> int:
         compute = prepare()
@@ -100,7 +101,7 @@ def _dequantized(tensor: Tensor) -> tuple[DType, Data]:
         scale = arrays.load(tensor.parts["scale"]).reshape(-1)
         zero = arrays.load(tensor.parts["zero_point"]).reshape(-1)
         shifted = zero.any()
-        # The difference is rounded once if the type that it is taken in holds both sides.
+        # Subtract in a type that holds both sides exactly, so that the result is rounded only once.
         wide = dtype.bits > 16 or (zero.astype(np.float32) != zero).any()
         exact = np.float64 if shifted and wide else np.float32
         zero = zero.astype(exact)

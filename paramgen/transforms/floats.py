@@ -33,13 +33,17 @@ def widen(stored: Array, dtype: DType) -> Array:
 
 
 def narrow(values: Array, dtype: DType) -> Array:
-    """Stored elements for any real values: rounded once, to nearest even; not finite if over."""
+    """Round real values once, to nearest even.
+
+    A value that is too large becomes infinity or NaN.
+    """
     if np.dtype(dtype.numpy).kind == "f":
         return values.astype(dtype.numpy)
     single = _to_odd_float32(values)
     words = single.view(np.uint32)
     if dtype.bits == 8:
-        top = words & 0xFFFF  # becomes the top half, odd if the bottom half is not zero
+        # These lines take the top 16 bits, and set the last of them if any lower bit is set.
+        top = words & 0xFFFF
         top += 0xFFFF
         top |= words
         top >>= 16
@@ -56,7 +60,10 @@ def narrow(values: Array, dtype: DType) -> Array:
 
 
 def _to_odd_float32(values: Array) -> Array:
-    """Float32, with the last bit set where inexact, so that a second rounding acts as the first."""
+    """The values as float32, with the last bit set where they are inexact.
+
+    Rounding those to a narrower type gives the same as rounding the original values once.
+    """
     if np.can_cast(values.dtype, np.float32):
         return values.astype(np.float32, copy=False)
     double = values.astype(np.float64, copy=False)
@@ -77,7 +84,10 @@ def _bias(dtype: DType) -> int:
 
 
 def _float8_magnitudes(dtype: DType) -> Array:
-    """What the codes from 0 would mean if all were finite, up to the first that is not."""
+    """The magnitude of each code from 0, up to and including the first that is not finite.
+
+    That one gets the value that it would have as an ordinary number.
+    """
     exponent, fraction = np.divmod(np.arange(128, dtype=np.int32), 1 << dtype.mantissa)
     digits = np.where(exponent, fraction + (1 << dtype.mantissa), fraction).astype(np.float32)
     magnitudes: Array = np.ldexp(digits, np.maximum(exponent, 1) - _bias(dtype) - dtype.mantissa)

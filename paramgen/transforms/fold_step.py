@@ -42,7 +42,10 @@ def fold_batchnorm(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequenc
 
 
 def _weights(asking: Sequence[Work]) -> list[Work]:
-    """An entry's option also reaches the layer's bias and the BatchNorm's own tensors."""
+    """The weights among the tensors that have the option.
+
+    An entry gives its option to the layer's bias and the BatchNorm's tensors too.
+    """
     biases = {bias_name(work.name) for work in asking if len(work.tensor.shape) > 1}
     return [
         work
@@ -53,7 +56,10 @@ def _weights(asking: Sequence[Work]) -> list[Work]:
 
 
 def _new_bias(weights: Work, folded: Folded, scope: Scope) -> Work:
-    """It takes the place of the BatchNorm's vectors, and so their entry's options."""
+    """The bias for a layer that had none.
+
+    It replaces the BatchNorm's vectors, so it gets the options of their entry.
+    """
     like = scope.works.get(folded.consumed[0])
     if like is None or like.entry_options["fold_batchnorm"]:
         like = weights._replace(entry_options=Options())
@@ -62,7 +68,10 @@ def _new_bias(weights: Work, folded: Folded, scope: Scope) -> Work:
 
 
 def _folded(work: Work, weights: Work, tensor: Tensor, source_dtype: DType) -> Work:
-    """Folding widens a narrow float, and yet no `dtype` means the source's own."""
+    """The work with its folded tensor.
+
+    Folding widens a narrow float, so the source's dtype becomes the default `dtype`.
+    """
     work = work._replace(tensor=weights.becomes(tensor, "fold_batchnorm").tensor)
     if source_dtype.bits >= 32:
         return work

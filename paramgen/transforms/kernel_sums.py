@@ -15,7 +15,10 @@ from paramgen.transforms.work import Scope, Work
 
 
 def kernel_sums(weights: Tensor, bias: Tensor, input_zero_point: int) -> Tensor:
-    """The part of each accumulator that the input does not change, wrapped as the kernel's is."""
+    """The term of each accumulator that does not depend on the input.
+
+    It wraps around at 32 bits, as it does in the kernel.
+    """
 
     def sums() -> Array:
         rows = arrays.load(weights).reshape(bias.count, -1)

@@ -37,9 +37,9 @@ _TERM = re.compile(r"(-?)([a-z]+)(?:@(\d))?(?:/(\d+))?(?:%(\d+))?(?:\^(\d+))?(!?
 class _Term(NamedTuple):
     axes: tuple[int, ...]  # of the logical shape
     flipped: bool
-    winograd: int  # outputs per tile, or 0
+    winograd: int  # This is the outputs per Winograd tile, or 0 for no transform.
     step: int
-    size: int  # 0 for an axis's outermost term, which takes what is left
+    size: int  # It is 0 for the outermost term of an axis, which takes what the others leave.
     multiple: int
     exact: bool
 
@@ -143,7 +143,7 @@ def _check_once(letters: str) -> None:
 
 
 def _synonyms(letters: str, formula: str) -> dict[int, str]:
-    """For each letter that only the formula has, the one that only FROM has for the same axis."""
+    """A table for `str.translate` that respells the formula's axes with FROM's letters."""
     return {
         ord(theirs): ours
         for group in cldnn.SYNONYMS
@@ -164,7 +164,7 @@ def _store(tensor: Tensor, terms: tuple[_Term, ...]) -> Tensor:
     )
     tensor = shapes.pad(tensor, tuple(pads))
     sizes = [term.size or tensor.shape[groups.index(term.axes)] // term.step for term in terms]
-    # The terms in the order in which the unblocked tensor has them.
+    # Sort the terms into the order in which the tensor has them before it is blocked.
     plain = sorted(
         range(len(terms)),
         key=lambda n: (groups.index(terms[n].axes), -terms[n].step, bool(terms[n].size), n),
@@ -190,7 +190,8 @@ def _prepare(tensor: Tensor, terms: tuple[_Term, ...]) -> tuple[Tensor, list[tup
                 f"it mixes axis {tensor.axis} up, and each channel along that axis has its own "
                 "scale or palette; choose another `axis`"
             )
-    # With these axes last, the work is on short rows and the tensor is not held a second time.
+    # The special axes go last. Then the rows to work on are short, and the tensor is not copied
+    # whole.
     groups = [*dict.fromkeys(t.axes for t in terms if t.axes not in special), *special]
     order = tuple(axis for axes in groups for axis in axes)
     tensor = shapes.transpose(tensor, order)

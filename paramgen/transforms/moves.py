@@ -1,6 +1,6 @@
 """The element-moving loops behind `shapes` and `layout`. Importing this module imports numpy.
 
-Each makes consecutive pieces of its result, and holds as little of its input as the move allows.
+Each yields its result a slab at a time, and holds as little of its input as the move allows.
 """
 
 from __future__ import annotations
@@ -35,12 +35,15 @@ class _Cursor:
             run[done:], self._block = self._block[: count - done], self._block[count - done :]
         self._left -= count
         if not self._left:
-            next(self._blocks, None)  # a source may check itself at its end
+            next(self._blocks, None)  # Read to the end, where a source may verify its checksum.
         return run
 
 
 def by_rows(tensor: Tensor, row: Shape, compute: Callable[[Array], Array]) -> Iterator[Array]:
-    """`compute` on stacks of the tensor's trailing sub-arrays, which have the shape `row`."""
+    """Call `compute` on batches of rows.
+
+    A row is a sub-array along the last axes, with the shape `row`.
+    """
     cursor, size = _Cursor(tensor), prod(row)
     step = max(BLOCK // size, 1) * size
     for start in range(0, tensor.count, step):

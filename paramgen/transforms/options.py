@@ -27,7 +27,7 @@ class Quantize(NamedTuple):
     bias_of: str | None = None
     input_scale: Scale | None = None  # always set with `bias_of`
     output_scale: Scale | None = None
-    shift: bool = False  # whether `pow2` also stores the power of two that each scale is
+    shift: bool = False  # With `pow2`, this also stores the exponent of each scale.
 
 
 class Pixels(NamedTuple):

@@ -23,13 +23,18 @@ from paramgen.transforms import channels, clusters, floats, shapes
 from paramgen.transforms.options import Palettize
 from paramgen.transforms.work import Conversion, Work, each
 
-_SAMPLE = 1 << 16  # a longer row is clustered by this many of its quantiles
-_BATCH = 1 << 15  # elements searched for at once: their places stay in the cache
+_SAMPLE = 1 << 16  # A longer row is clustered from this many of its quantiles.
+# This many elements are looked up at once, so that their indices stay in the cache.
+_BATCH = 1 << 15
 
 
 @each("palette")
 def step(work: Work) -> Work:
-    """The palette's axis is one of the tensor before `pad` and `layout`, and must follow them."""
+    """The `palette` step.
+
+    Its `axis` counts in the tensor as it was before `pad` and `layout`, so those are done again to
+    find where that axis went.
+    """
     how, tensor, unmoved = work.options["palette"], work.tensor, work.unmoved or work.tensor
     if how.axis is not None:
         tensor = work.moved_alike(_along(unmoved, how.axis))
@@ -150,7 +155,7 @@ def _tables(rows: Tensor, size: int, kept: Array) -> Iterator[Array]:
 
 
 def _sample(keys: Array, size: int) -> Array:
-    """A few keys that stand in for many, and that fit a table only if all of them do."""
+    """A sample of many keys. It has more distinct values than a table holds if the whole does."""
     keys = np.sort(keys)
     distinct = keys[_firsts(keys)]
     places = np.linspace(0, len(distinct) - 1, min(len(distinct), size + 1)).round()
@@ -165,7 +170,11 @@ def _firsts(keys: Array) -> Array:
 
 
 def _entries(rows: Array, dtype: DType, size: int, kept: Array) -> Array:
-    """A table for each row: its own values if they fit, with the last repeated, or clusters."""
+    """A table for each row.
+
+    If the row's distinct values fit, they are the table, with the last repeated to fill it.
+    Otherwise the table holds the centres of clusters.
+    """
     firsts = _firsts(rows)
     counts = np.count_nonzero(firsts, axis=1)
     table = np.repeat(rows[:, -1:], size, axis=1)

@@ -43,7 +43,7 @@ Biases = Sequence[tuple[Tensor, Options]]
 
 
 class _Task(NamedTuple):
-    source: Tensor  # the real values
+    source: Tensor  # These are the real values.
     dtype: DType
     options: Options
     how: Quantize
@@ -135,12 +135,13 @@ def _apply(task: _Task, grid: Grid, scales: Scales, start: int, values: Array) -
     else:
         channels.apply(np.multiply, single, scales.inverse, grid, start, scaled)
     if dtype.kind == "float":
-        limit = 2 * floats.largest(dtype)  # out of range, and yet not infinite
+        limit = 2 * floats.largest(dtype)  # This is out of range, but still finite.
         return fit_floats(np.clip(scaled, -limit, limit, out=scaled), dtype)
     round_in_place(scaled, task.options["rounding"], dtype)
     if scales.zero_point.any():
         channels.apply(np.add, scaled, scales.zero_point.astype(precision), grid, start, scaled)
-    if scales.inverse is not None:  # the greatest magnitude lands on the last step
+    # The greatest magnitude becomes the greatest element, so nothing needs clipping.
+    if scales.inverse is not None:
         return Fitted(scaled.astype(dtype.numpy))
     return fit_integers(scaled, values, dtype, stored_range(task.how.scheme, dtype))
 
@@ -156,7 +157,7 @@ def _refuse(task: _Task, start: int, values: Array, refused: Array, reason: str 
 
 
 class _Chosen:
-    """The elements under a scheme, and the scales that it finds, which are kept once known."""
+    """Quantises with the scales that a scheme chooses, and keeps them once they are known."""
 
     def __init__(self, task: _Task, scheme: str, floor: Callable[[], Array]) -> None:
         self._task, self._scheme, self._floor = task, scheme, floor
@@ -336,7 +337,7 @@ def _activation_scale(key: str, given: Scale | None, find: Find) -> Callable[[],
 
 
 def _least_scales(task: _Task, biases: Biases, find: Find) -> Array:
-    """The weight scales under which each bias takes half of its accumulator, as TFLite allows.
+    """The least weight scales at which each bias fills at most half its range, as in TFLite.
 
     Trained networks have dead channels, whose own scales would leave their biases no room.
     """
@@ -345,7 +346,7 @@ def _least_scales(task: _Task, biases: Biases, find: Find) -> Array:
         assert options["quantize"] is not None
         if options["dtype"] and options["dtype"].bits >= 32 and task.channels in (1, bias.count):
             sizes = np.abs(arrays.load(real_values(bias))).astype(np.float64).reshape(-1)
-            sizes[~np.isfinite(sizes)] = 0  # refused when the bias itself is quantised
+            sizes[~np.isfinite(sizes)] = 0  # These are refused when the bias itself is quantised.
             input_scale = _activation_scale("input_scale", options["quantize"].input_scale, find)()
             needed = 2 * sizes / (float(options["dtype"].range[1]) * input_scale)
             least = np.maximum(least, needed.max(initial=0) if task.channels == 1 else needed)

@@ -21,7 +21,10 @@ class Fitted(NamedTuple):
 
 
 def working_type(dtype: DType) -> type[np.float32 | np.float64]:
-    """The float type that holds every value of an integer type, with bits to spare below 64."""
+    """The float type in which values are rounded for an integer type.
+
+    Unless that has 64 bits, the float holds its every value with bits to spare.
+    """
     return np.float32 if dtype.bits <= 16 else np.float64
 
 
@@ -35,7 +38,8 @@ def round_in_place(numbers: Array, rounding: Rounding | None, dtype: DType) -> A
         numbers += np.copysign(np.nextafter(0.5, 0), numbers)
         np.trunc(numbers, out=numbers)
     else:
-        # A tie in range ends in a 0 bit. Setting it moves ties outwards, and nothing else past one.
+        # The last bit of a tie is 0 here. Setting it moves a tie away from zero, and moves no other
+        # value past a tie.
         words = numbers.view(f"u{numbers.itemsize}")
         words |= 1
         np.rint(numbers, out=numbers)
@@ -43,7 +47,10 @@ def round_in_place(numbers: Array, rounding: Rounding | None, dtype: DType) -> A
 
 
 def fit_integers(whole: Array, values: Array, dtype: DType, ends: tuple[int, int]) -> Fitted:
-    """Store whole numbers made from `values`, whose signs say which of the ends to clip to."""
+    """Store whole numbers, clipped to `ends`.
+
+    They were made from `values`, whose signs say which end to clip to.
+    """
     low, high = ends
     least, most = whole.min().item(), whole.max().item()  # Python compares them exactly
     stored = whole.astype(dtype.numpy)

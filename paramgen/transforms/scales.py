@@ -16,11 +16,12 @@ _FLOAT32 = np.finfo(np.float32)
 
 
 class Scales(NamedTuple):
-    """An entry per channel in each."""
+    """Each array has one value for each channel."""
 
     scale: Array  # float32
     zero_point: Array  # int32
-    inverse: Array | None = None  # where values are multiplied by this, not divided by the scale
+    # If this is set, values are multiplied by it instead of divided by the scale.
+    inverse: Array | None = None
 
 
 def stored_range(scheme: str | None, dtype: DType) -> tuple[int, int]:
@@ -42,7 +43,10 @@ def check_scheme(scheme: str, dtype: DType) -> None:
 
 
 def choose(scheme: str, dtype: DType, least: Array, most: Array, floor: Array) -> Scales:
-    """Scales of at least `floor`, for channels with these finite extremes either side of 0."""
+    """Choose scales of at least `floor`, given each channel's finite extremes.
+
+    `least` is at most 0, and `most` is at least 0.
+    """
     low, high = stored_range(scheme, dtype)
     if scheme == "affine":
         least, steps = least.astype(np.float64), high - low

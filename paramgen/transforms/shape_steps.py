@@ -54,7 +54,7 @@ def flip(work: Work) -> Work:
 
 @each("axes")
 def axes(work: Work) -> Work:
-    """The header declares the axes. This step only checks that C can."""
+    """Check that C can declare the array with its axes. The header does the rest."""
     tensor = work.tensor
     if tensor.dtype.bits < 8 or not tensor.count:
         found = f"its elements have {tensor.dtype.bits} bits" if tensor.count else "it is empty"
@@ -68,7 +68,11 @@ def pad(work: Work) -> Work:
 
 
 def split(asking: Sequence[Work], scope: Scope) -> Mapping[str, Sequence[Work]]:
-    """A piece has its whole's options, and those of the overrides that select it by name."""
+    """The `split` step.
+
+    A piece gets the options of the tensor that it was cut from, and those of any override that
+    selects the piece by its own name.
+    """
     cut = {}
     for whole in asking:
         with whole.blaming("split"):

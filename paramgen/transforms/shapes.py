@@ -92,7 +92,10 @@ def split(tensor: Tensor, split: Split) -> list[Tensor]:
 
 
 def _pieces(tensor: Tensor, axis: int, sizes: list[int]) -> list[Tensor]:
-    """Pieces that share one reading of the tensor, which is kept until the last has been read."""
+    """Cut a tensor along an axis.
+
+    It is read once for all the pieces, and is kept until the last of them has been read.
+    """
     shared: list[Array] = []
 
     def piece(stop: int, size: int) -> Tensor:
@@ -116,7 +119,7 @@ def flip(tensor: Tensor, axes: Iterable[int]) -> Tensor:
     if all(tensor.shape[axis] == 1 for axis in chosen):
         return tensor
     check_movable(tensor)
-    # Neighbours that are treated alike count as one axis, which makes the loops longer.
+    # Neighbouring axes that are all flipped, or all not, count as one. Longer loops are faster.
     runs = groupby(range(min(chosen), len(tensor.shape)), chosen.__contains__)
     row = tuple(prod(tensor.shape[axis] for axis in run) for _, run in runs)
     steps = tuple(slice(None, None, (-1) ** n) for n in range(len(row) + 1))
@@ -174,7 +177,7 @@ def transpose(tensor: Tensor, order: tuple[int, ...]) -> Tensor:
     shape = tuple(tensor.shape[axis] for axis in order)
     channel = None if tensor.axis is None else order.index(tensor.axis)
     long = [axis for axis in order if tensor.shape[axis] != 1]
-    while long and long[0] == min(long):  # leading axes that stay in place can be streamed
+    while long and long[0] == min(long):  # Leading axes that stay in place can be streamed.
         del long[0]
     if not long:
         return replace(tensor, shape=shape, axis=channel)
@@ -185,7 +188,7 @@ def transpose(tensor: Tensor, order: tuple[int, ...]) -> Tensor:
 
 
 def rowwise(tensor: Tensor, shape: Shape, row: Shape, compute: Callable[[Array], Array]) -> Tensor:
-    """The tensor of this shape that `compute` makes from stacks of trailing sub-arrays like `row`."""
+    """A tensor of this shape, which `compute` makes from batches of rows of the shape `row`."""
 
     def make() -> Iterator[Array]:
         return moves.by_rows(tensor, row, compute)

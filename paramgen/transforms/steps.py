@@ -27,10 +27,10 @@ class Step(NamedTuple):
     key: str
     value: Kind
     about: str
-    # The `Apply` function, as module:function in this package. Without one, the option only
-    # guides another step or the tensor's placement.
+    # This names the step's `Apply` function, as module:function in this package. If it is None, the
+    # option only guides another step or the tensor's placement.
     apply: str | None
-    accepts: Role = Role.TENSOR  # the option is an error on any other
+    accepts: Role = Role.TENSOR  # The option is an error on a tensor with any other role.
 
 
 STEPS = (

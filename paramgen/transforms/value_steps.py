@@ -28,7 +28,7 @@ def dtype(work: Work) -> Work:
 
 
 def with_fixed_point_scale(work: Work) -> Work:
-    """The runtime sees most fixed point as plain integers, so a scale gives their real values."""
+    """Add a scale to fixed point that the runtime would otherwise take for plain integers."""
     tensor = work.tensor
     dtype = tensor.parts.get("palette", tensor).dtype
     if not dtype.needs_scale:

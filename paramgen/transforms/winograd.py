@@ -9,7 +9,7 @@ from paramgen.core.errors import Error
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.transforms import floats, shapes
 
-# By outputs per tile: the matrix G in whole numbers, and their denominator.
+# For each number of outputs per tile, this has the matrix G in whole numbers, and its denominator.
 _MATRICES = {
     2: ([(2, 0, 0), (1, 1, 1), (1, -1, 1), (0, 0, 2)], 2),
     6: (
@@ -29,7 +29,10 @@ _MATRICES = {
 
 
 def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
-    """G times each of the last axes, for tiles of so many outputs. Computed in float64."""
+    """Multiply each of the last axes by G, in float64.
+
+    `tiles` has the outputs per tile for each of those axes.
+    """
     dtype, rank = tensor.dtype, len(tiles)
     if dtype.kind != "float" or tensor.parts:
         raise Error(
@@ -44,7 +47,8 @@ def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
         values = np.moveaxis(floats.widen(filters, dtype), 0, -1).astype(np.float64, order="C")
         denominator = 1
         with np.errstate(all="ignore"):
-            for axis, tile in enumerate(tiles):  # not by BLAS, whose rounding depends on the host
+            # BLAS is avoided, since its rounding depends on the host.
+            for axis, tile in enumerate(tiles):
                 matrix, divisor = _MATRICES[tile]
                 first, middle, last = np.moveaxis(values, axis, 0)
                 values = np.stack([a * first + b * middle + c * last for a, b, c in matrix], axis)

@@ -21,10 +21,10 @@ class Role(Flag):
     """What kind of thing a tensor is, which decides the options that it takes."""
 
     TENSOR = auto()
-    BLOB = auto()  # bytes whose length may change from one build to the next
-    KERNEL_CONSTANT = auto()  # worked out by `kernels`, together with others and with macros
-    MODEL_CONSTANT = auto()  # laid out for the kernels of the manifest's `model`
-    RECORDS = auto()  # C structs, whose fields have options of their own
+    BLOB = auto()  # Its length may change from one build to the next.
+    KERNEL_CONSTANT = auto()  # `kernels` computed it, along with other constants and macros.
+    MODEL_CONSTANT = auto()  # It is laid out for the kernels of the manifest's `model`.
+    RECORDS = auto()  # These are C structs, whose fields have options of their own.
     STRINGS = auto()
     NOT_NUMBERS = BLOB | RECORDS | STRINGS
     ANY = TENSOR | NOT_NUMBERS | KERNEL_CONSTANT | MODEL_CONSTANT
@@ -34,7 +34,7 @@ class Conversion(NamedTuple):
     """A change of a tensor's values, kept so that a report can measure its cost."""
 
     source: Tensor
-    count_clipped: Callable[[], int] | None = None  # under `overflow: saturate`
+    count_clipped: Callable[[], int] | None = None  # This is set with `overflow: saturate`.
 
 
 class Converted(NamedTuple):
@@ -47,16 +47,17 @@ class Work(NamedTuple):
 
     tensor: Tensor
     role: Role
-    origin: str  # the file that it came from, as the manifest names it, or "values"
+    origin: str  # This is its file as the manifest names it, or "values" or "formula".
     at: Location  # of its entry
     entry_options: Options
-    options: Options  # the entry's, under the overrides
-    settled: frozenset[Location] = frozenset()  # the places of options that `kernels` has used
+    options: Options  # These are the entry's options, with the overrides applied.
+    # `kernels` has already applied the options that are written at these locations.
+    settled: frozenset[Location] = frozenset()
     hints: Hints = Hints()
     conversion: Conversion | None = None
     # `pad` and `layout` are kept so that they can be done again, to the values before conversion.
     moves: tuple[Move, ...] = ()
-    unmoved: Tensor | None = None  # as it was before the first of them
+    unmoved: Tensor | None = None  # This is the tensor as it was before the first move.
     entry: Entry | None = None  # None for a model's constant
 
     @property
@@ -64,11 +65,14 @@ class Work(NamedTuple):
         return self.tensor.name
 
     def blaming(self, key: str) -> blame:
-        """Within it, errors are put at this option."""
+        """A context in which errors point to this option in the manifest."""
         return blame(self.options.at[key], f"tensor {self.name!r}")
 
     def becomes(self, tensor: Tensor, key: str) -> Work:
-        """The work with a new tensor. Errors that its values raise later are put at this option."""
+        """The work with a new tensor.
+
+        An error in reading its values later will point to the option `key`.
+        """
         at, subject = self.options.at[key], f"tensor {tensor.name!r}"
 
         def guarded(array: Tensor) -> Tensor:
@@ -82,7 +86,10 @@ class Work(NamedTuple):
         return self._replace(tensor=guarded(tensor).with_parts(parts))
 
     def derived(self, tensor: Tensor, options: Options) -> Work:
-        """A tensor named NAME.suffix that is made from this one. A shared `symbol` gets it too."""
+        """The work for a tensor named NAME.suffix that is made from this one.
+
+        If it inherits a `symbol`, that gets the suffix too.
+        """
         if options["symbol"] and options["symbol"] == self.options["symbol"]:
             options |= Options(symbol=c_name(options["symbol"], tensor.name[len(self.name) :]))
         return self._replace(tensor=tensor, options=options)
@@ -92,7 +99,7 @@ class Work(NamedTuple):
         return work._replace(moves=(*self.moves, move), unmoved=self.unmoved or self.tensor)
 
     def moved_alike(self, tensor: Tensor) -> Tensor:
-        """Another tensor of the unmoved shape, after the same moves."""
+        """Apply this work's moves to another tensor, which has the shape of `unmoved`."""
         for move in self.moves:
             tensor = move(tensor)
         return tensor
@@ -101,13 +108,17 @@ class Work(NamedTuple):
 class Scope(NamedTuple):
     """What a step can see besides the tensors that ask for it."""
 
-    works: Mapping[str, Work]  # all of them, in order, as the earlier steps left them
-    left_out: Mapping[str, Item]  # not selected, but there for a scale or a BatchNorm to name
-    # The options for a tensor that the step makes, from an entry's and the tensor's names.
+    # These are all the tensors, in order, as the earlier steps left them.
+    works: Mapping[str, Work]
+    # These are not selected, but a scale or a BatchNorm may still name them.
+    left_out: Mapping[str, Item]
+    # This gives the options for a tensor that the step makes, from its entry's options and its
+    # names.
     resolve: Callable[[Options, Sequence[str]], Options]
 
 
-# A step gets the tensors that have its option, and gives by name what takes each one's place.
+# A step takes the works that have its option, which are called `asking`. It returns, by name, the
+# works that replace each one.
 Apply = Callable[[Sequence[Work], Scope], Mapping[str, Sequence[Work]]]
 
 

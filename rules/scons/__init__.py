@@ -72,7 +72,8 @@ def Params(env: Any, manifest: Any, **overrides: Any) -> Any:
     files = [folder.File(f"./{name}") for name in names.all()]
     step = Step(local, node, "build", "-q", "--emit", emit, "-o", folder)
     header, table, data, *_, runtime_header, runtime = step.declare(files)
-    env.Precious(header, runtime_header, runtime)  # unchanged, they keep their times
+    # SCons must not delete these first, so that they keep their times if they do not change.
+    env.Precious(header, runtime_header, runtime)
     env.Prepend(CPPPATH=[folder])
 
     objects = SCons.Node.NodeList([_object(local, file) for file in (table, data, runtime)])
@@ -174,7 +175,7 @@ def _folder(env: Any, manifest: Any) -> Any:
 
 
 def _object(env: Any, source: Any) -> Any:
-    """A generated file's object, which knows how to get its like for a shared library."""
+    """A generated file's object. That of a C file can also give its twin for a shared library."""
 
     def target(suffix: str) -> Any:
         return source.dir.File(f"./{source.name}{env.subst(suffix) or '.o'}")

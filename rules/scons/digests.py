@@ -29,7 +29,7 @@ class Digests:
             atexit.register(self._save)
 
     def digest(self, path: str, algorithm: str = "sha256") -> str:
-        """Of a file's contents; "" if it cannot be read."""
+        """The digest of a file's contents, or "" if it cannot be read."""
         key = f"{algorithm} of {path}"
         record = self._records.get(key)
         if record and is_unchanged(path, Stamp(*record[0])):
@@ -62,7 +62,7 @@ class Digests:
 
 
 def _settled_stamp(path: str) -> Stamp | None:
-    """None for a missing file, and while a further change could leave the stamp as it is."""
+    """A file's stamp, or None if the file is missing or could still change under the same stamp."""
     try:
         stamp = stamp_before_reading(path)
     except OSError:

@@ -37,8 +37,9 @@ class _LinkEmitter:
         archive = _archive(nodes[places[0]]) if places and self._builder == "Program" else None
         if archive is None:
             return target, [self._suited(n) for i, n in enumerate(nodes) if i not in places[1:]]
-        # A linker takes from an archive only what came before it needs. That may be the objects
-        # or the libraries, and the runtime may itself need a C library among those.
+        # A linker takes from an archive only what the earlier inputs need. Both objects and
+        # libraries may need the runtime, and it may need a C library. So it goes both before the
+        # libraries and after them.
         env.arg2nodes(target)[0].attributes.paramgen_archive = archive
         libraries = env.get("_LIBFLAGS")
         if isinstance(libraries, str) and _AFTER_LIBRARIES not in libraries:
@@ -67,7 +68,10 @@ def _archive(runtime: Any) -> Any:
 
 
 def _can_archive(env: Any) -> bool:
-    """An archiver must be able to index the compiler's objects. On Linux any reads any ELF file."""
+    """Whether there is an archiver that can index the compiler's objects.
+
+    On Linux, any archiver reads any ELF file.
+    """
     archiver, compiler = env.subst("$AR").split()[-1:], env.subst("$CC").split()[-1:]
     if not archiver or "StaticLibrary" not in env["BUILDERS"]:
         return False

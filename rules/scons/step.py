@@ -72,7 +72,11 @@ class Step:
             node.attributes.paramgen_digest = partial(self._digests.digest, algorithm=algorithm)
 
     def _node(self, name: str) -> Any:
-        """`..` may lead out of a variant folder, or out of the far end of a symbolic link."""
+        """The node for a file that the manifest names.
+
+        A `..` may lead out of a variant folder, or out of the folder that a symbolic link points
+        to.
+        """
         made, folder = _entry(self._manifest.dir, name), self._manifest.dir.srcnode()
         if made.has_builder():
             return made
@@ -122,7 +126,11 @@ class Step:
         return made
 
     def _signature(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
-        """Fixed once the step starts: weights that change while it runs must not pass for built."""
+        """The step's signature.
+
+        It is frozen once the step starts, so that weights which change during the run do not pass
+        as built.
+        """
         if not self._signed or self._first.get_state() < SCons.Node.executing:
             self._signed = self._sign(target, source, env)
         return self._signed
@@ -154,7 +162,11 @@ class Step:
         return self._manifest.fs.Top
 
     def run(self, target: Any, source: Any, env: Any) -> int:
-        """SCons files the outputs under the signature that it took before this began."""
+        """Run the step.
+
+        It fails if an input changed meanwhile, since SCons records the signature from before the
+        run.
+        """
         self._signature(target, source, env, True)
         status = self._run_command(target, source, env)
         for path, stamp in self._stamps.items() if status == 0 else ():
@@ -196,7 +208,7 @@ class Step:
         shell = partial(subprocess.run, shell=True, env=variables, cwd=self._top.get_abspath())
         line = " ".join([join([sys.executable, "-", "--cc"]), *compiler])
         status = shell(line, input=program.encode()).returncode
-        for words in clean_up:  # an older SCons removes its response file so
+        for words in clean_up:  # An older SCons adds a command that removes its response file.
             shell(" ".join(words))
         return status
 
@@ -271,7 +283,10 @@ def _digests(path: str) -> Digests:
 
 @cache
 def _own_digest() -> str:
-    """Of paramgen itself: an upgrade changes it, and where it is installed does not."""
+    """A digest of paramgen's own files.
+
+    An upgrade changes it, and moving the installation does not.
+    """
     digest = hashlib.sha256()
     for path in installed.own_files():
         with open(path, "rb") as file:

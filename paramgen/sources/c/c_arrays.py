@@ -88,7 +88,7 @@ class _Reader:
                 self._define_constant(name, head, initializer, statement)
 
     def _check_nothing_is_lost(self, pieces: list[Tokens]) -> None:
-        """A missing semicolon joins two declarations, and would hide the second."""
+        """Refuse two declarations with no semicolon between them, which would hide the second."""
         for piece, following in pairwise(pieces):
             if piece[0].value == "=" and following[0].value == "{":
                 first = next(each for each in pieces if each[0].value in ("=", ","))
@@ -139,7 +139,8 @@ class _Reader:
             self._check_certain(statement)
             found = scope.type(scope.parse([*tokens, *spelled("__paramgen_name")])[0].type)
         except Unreadable as why:
-            # What it declares must not be taken for unknown, or for a namesake.
+            # Record why its names are unreadable, so that they are not taken for unknown ones or
+            # for others of the same name.
             body = next(piece for piece in pieces if piece[0].value == "{")
             if pieces[0][0].value == "enum":
                 names = [b.value for a, b in pairwise(body) if a.value in ("{", ",")]

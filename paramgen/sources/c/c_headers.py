@@ -74,7 +74,10 @@ def find(header: str, beside: str | None, source: Source) -> Source | None:
 
 
 def path_of(name: str, source: Source) -> str:
-    """Where a name would be. Asking `inputs` would make the build need even a missing file."""
+    """The path that a header would have.
+
+    Asking `inputs` would make the build depend on a file that may be missing.
+    """
     home = posixpath.dirname(source.name) or "."
     if ".." in home.split("/") and source.path.endswith(source.name):
         return os.path.join(source.path.removesuffix(source.name), name)

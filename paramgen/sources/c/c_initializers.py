@@ -102,7 +102,7 @@ class Table:
         return items
 
     def _as_written(self, type: Type, items: list[Any]) -> Type:
-        """A type that nothing declares has the shape that the braces of its first value show."""
+        """Give an unknown type the shape that the braces of its first value show."""
         if isinstance(type, Struct):
             return type
         first = self._items(items[0]) if items and isinstance(items[0], c_ast.InitList) else None
@@ -193,7 +193,7 @@ class Table:
         return []
 
     def _clear(self, type: Type, offset: int) -> None:
-        """Braces set a whole member, even one that a designator has written to before."""
+        """Zero a member. Braces set all of it, even what a designator wrote before."""
         if self._has_designators:
             self._check_size(self._written + (count := prod(shape_of(type))))
             self._written += count
@@ -220,7 +220,7 @@ class Table:
         self._check_size(self._written)
 
     def tensor(self, name: str, wanted: DType | None) -> Hinted:
-        """`wanted` is the entry's dtype."""
+        """The values as a tensor. `wanted` is the entry's dtype."""
         if self._is_guessed and (self._written != self._count or self._has_designators):
             raise Unreadable(
                 "of an unknown type, and its rows are not all written out; give the type in "

@@ -38,7 +38,7 @@ class RunInMacroArguments(Exception):
 
 
 class _Lexer:
-    """What pcpp cuts pasted text with."""
+    """The lexer with which pcpp splits the text that `##` has joined."""
 
     def clone(self) -> _Lexer:
         return _Lexer()
@@ -51,7 +51,10 @@ class _Lexer:
 
 
 class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
-    """The methods without an underscore, but for the first two, replace pcpp's own."""
+    """pcpp's preprocessor, within limits.
+
+    `run` and `expansion` are ours, and the other public methods override pcpp's.
+    """
 
     def __init__(self, source: Source, with_runs: bool) -> None:
         self._steps, self._weight, self._bytes = 0, 1, 0
@@ -69,7 +72,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self.lexer = _Lexer()
         self.rewrite_paths.clear()
         self.expand_filemacro = self.auto_pragma_once_enabled = False
-        self.macros.clear()  # of the date and the time
+        self.macros.clear()  # This removes pcpp's macros for the date and the time.
         self.is_cplusplus = source.name.lower().endswith(_CPLUSPLUS)
         language = {"__cplusplus" if self.is_cplusplus else "__STDC_VERSION__": "201710L"}
         self._given = dict(source.reading.defines or ())
@@ -106,7 +109,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                 line = []
 
     def _text(self, file: Source) -> str:
-        """A character for each byte, so that a string gives the bytes that a compiler would."""
+        """A file's text with one character for each byte, so that strings keep their bytes."""
         self._bytes += file.size
         if self._bytes > limits.C_BYTES:
             raise Error(f"with its headers it passes the limit of {limits.C_BYTES >> 20} MiB for C")
@@ -145,7 +148,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         return count, arguments, positions
 
     def macro_expand_args(self, macro: Any, arguments: list[list[Token]]) -> Any:
-        """Each use of an argument copies it, which is paid for before it is done."""
+        """Count the copies of the arguments against the limit, before pcpp makes them."""
         uses = len(macro.patch) + len(macro.str_patch)
         self._spend(uses * sum(len(t.value) for each in arguments for t in each) // 16)
         weight, self._weight = self._weight, 1 + uses // 4

@@ -28,7 +28,10 @@ _CONSTANTS |= {"INFINITY": Value(math.inf, FLOAT), "NAN": Value(math.nan, FLOAT)
 
 
 class Scope:
-    """One table for the whole file. A name with two meanings in it is refused where it is used."""
+    """The names of a whole file, with no inner scopes.
+
+    A name with two meanings is refused where it is used.
+    """
 
     def __init__(self, least_bits: int = 32) -> None:
         self._least_bits = least_bits  # of an integer; `#if` works in 64

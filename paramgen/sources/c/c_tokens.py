@@ -79,7 +79,7 @@ def tokens(text: str, name: str, with_runs: bool) -> Iterator[Token]:
     """A file's tokens, without its comments. The last is a line end."""
     text = _without_comments(_SPLICE.sub("\\1\r", text), name) + "\n"
     at, line, starts_line = 0, 1, True
-    end = len(text)  # of where a run may reach: a directive ends with its line
+    end = len(text)  # A run may reach this far. In a directive, that is the end of the line.
     while found := _TOKEN.match(text, at):
         kind, value, at = found.lastgroup or OTHER, found[0], found.end()
         yield Token(kind, value.replace("\r", ""), name, line)

@@ -19,12 +19,14 @@ from paramgen.core.tensor import Shape, Tensor
 from paramgen.sources.containers.pickles import MOST_STEPS, Object, Span, Unread
 from paramgen.sources.source import checked_shape
 
-# A framework's view of a container: a Tensor, something that takes its place, or the same thing.
+# This says what a container means to a framework: a tensor, another node to visit in its place, or
+# just itself.
 Interpret = Callable[[Any], Any]
 
 _CONTAINERS = Object, list, tuple
-_MEMBERS = "_parameters", "_buffers", "_modules"  # of a torch Module; its state dict omits them
-_ALIASES = "_flat_weights"  # of a recurrent torch Module: its parameters once more
+# A torch Module keeps its members under these keys, which its state dict leaves out of the names.
+_MEMBERS = "_parameters", "_buffers", "_modules"
+_ALIASES = "_flat_weights"  # A recurrent torch Module lists its parameters again under this key.
 _ARRAY = re.compile(r"numpy\._?core\.(multiarray\._reconstruct|numeric\._frombuffer)")
 
 

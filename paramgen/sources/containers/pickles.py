@@ -15,8 +15,8 @@ from paramgen.sources.containers.cursor import Cursor
 # From an offset and a size to those bytes of something.
 Span = Callable[[int, int], Data]
 
-MOST_STEPS = 3_000_000  # a tensor takes about 35
-_MOST_OBJECTS = 400_000  # and up to five of these
+MOST_STEPS = 3_000_000  # A tensor takes about 35 steps.
+_MOST_OBJECTS = 400_000  # A tensor takes up to five objects.
 
 
 class Global(str):
@@ -25,7 +25,7 @@ class Global(str):
 
 @dataclass(frozen=True, slots=True)
 class Unread:
-    """Bytes, or a long text, left where they are."""
+    """Bytes, or a long text, that stay in the file until they are needed."""
 
     offset: int
     size: int
@@ -137,7 +137,8 @@ class _Machine:
             return Unread(self._cursor.skip(size), size, self._span)
         if code in _LONGS:
             return int.from_bytes(self._cursor.read(size), "little", signed=True)
-        return self._cursor.read(size).decode(errors="surrogateescape")  # Python 2 kept bytes so
+        # Python 2 pickled bytes as text.
+        return self._cursor.read(size).decode(errors="surrogateescape")
 
     def _step(self, code: bytes) -> None:
         stack = self._stack

@@ -129,7 +129,7 @@ class _Walk:
         except FormulaError:
             raise
         except Error as error:
-            if error.at:  # It is an operand's own.
+            if error.at:  # The error is an operand's, and has its own location.
                 raise
             raise FormulaError(error.message, max(node.col_offset, 1)) from None
 
@@ -202,7 +202,7 @@ class _Walk:
         raise Error(f"unknown name {name!r}, which `with` could give a tensor; {known}")
 
     def _chain(self, node: ast.BinOp) -> Array:
-        """A long sum leans to the left, and is not deep."""
+        """Evaluate a chain such as a + b + c in a loop, so that it does not count as nested."""
         links = [node]
         while isinstance(links[-1].left, ast.BinOp):
             links.append(links[-1].left)
@@ -249,7 +249,7 @@ class _Walk:
         return FUNCTIONS[name](self._arithmetic, *values, **named)
 
     def _spread(self, value: Array, node: ast.expr) -> Array:
-        """What depends on an index has a value for every element, even along the other axes."""
+        """Broadcast a value that depends on an index to the whole shape, before it is reduced."""
         used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
         if self._shape and value.shape and (used - self._names.keys()).intersection(INDICES):
             whole_shape = np.broadcast_to(0, self._shape)

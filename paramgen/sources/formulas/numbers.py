@@ -79,7 +79,7 @@ class Arithmetic:
             )
 
     def spend_on(self, *values: Array, is_slow: bool = False) -> None:
-        """The same for an operation on the elements of these values, whose shapes must agree."""
+        """Call this before an elementwise operation on these values, whose shapes must agree."""
         try:
             shape = np.broadcast_shapes(*(value.shape for value in values))
         except ValueError:
@@ -88,7 +88,7 @@ class Arithmetic:
         self.spend(prod(shape), is_slow)
 
     def excused(self, is_bad: Array, value: Array, problem: str) -> Array:
-        """The value with 1 for its bad elements, which are an error unless `where` drops them."""
+        """Refuse bad elements, unless `where` drops them. Those that it drops become 1."""
         if not is_bad.any():
             return value
         if self.wanted is None:

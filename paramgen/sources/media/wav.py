@@ -14,7 +14,8 @@ from paramgen.core.tensor import Tensor
 from paramgen.sources.source import Source
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
-_GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")  # after the code, for every plain one
+# Every standard format's GUID ends with this, after its code.
+_GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 _DTYPES = {  # by code and bytes per sample
     (_PCM, 1): "uint8",
     (_PCM, 2): "int16",
@@ -65,7 +66,8 @@ def _chunks(source: Source) -> tuple[bytes, int, int]:
                     size = long_size
                 if _is_placeholder(size, source.size - start) or (size == 0 and whole <= start):
                     size = source.size - start
-                    # An odd number of bytes is padded, which shows where a frame has several.
+                    # Data of an odd size is followed by a byte of padding. Drop it if it would
+                    # start a new frame.
                     frame = max(int.from_bytes(format[12:14], "little"), 1)
                     size -= size % 2 == 0 and size % frame == 1
                 source.span(start, size)
@@ -79,7 +81,10 @@ def _chunks(source: Source) -> tuple[bytes, int, int]:
 
 
 def _is_placeholder(size: int, available: int) -> bool:
-    """A program that writes to a pipe cannot go back, so it claims about the most that it can."""
+    """Whether a size is only a placeholder.
+
+    A program that writes to a pipe cannot go back to fill it in, so it claims about the largest.
+    """
     is_near_limit = any(0 <= 2**bits - size <= 1 << 17 for bits in (31, 32, 63, 64))
     return is_near_limit and size > available
 

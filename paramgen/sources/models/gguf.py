@@ -33,7 +33,7 @@ _PLAIN = {
     27: "int64",
 }
 _VALUES = "BbHhIif?saQqd"  # struct's letter for each metadata type; s is a string, a an array
-_MOST_VALUES = 2_000_000  # that are stepped over one by one
+_MOST_VALUES = 2_000_000  # At most this many metadata values are stepped over one by one.
 _DECODED_AT_ONCE = 1 << 18  # elements
 
 
@@ -54,7 +54,7 @@ def read(source: Source) -> list[Item]:
 
 
 def _alignment(cursor: Cursor, pairs: int) -> int:
-    """Step over the metadata, of which only this matters."""
+    """Step over the metadata, and give the alignment, which is all that we need of it."""
     alignment = 32
     pending = [("pair", pairs)]
     steps = 0

@@ -31,7 +31,8 @@ _QUANTIZED = {
     "DynamicQuantizeMatMul": [(1, 2, 3, -1)],
     "MatMulIntegerToFloat": [(1, 3, 5, -1)],
 }
-_BIAS = {"QLinearConv": 8, "QLinearConvTranspose": 8, "QGemm": 6}  # scale: inputs 1 times 4
+# This is the bias's input. Its scale is the product of inputs 1 and 4.
+_BIAS = {"QLinearConv": 8, "QLinearConvTranspose": 8, "QGemm": 6}
 # These take no scale. ONNX Runtime's quantiser puts `W_scale` beside `W_quantized`, on this axis.
 _INTEGER = {"MatMulInteger": -1, "ConvInteger": 0}
 _SCALED_ELSEWHERE = {
@@ -55,7 +56,7 @@ class _Use(NamedTuple):
     zero_point: int = _ABSENT
     axis: int = 0
     block: int = 0
-    factor: int = _ABSENT  # of the scale
+    factor: int = _ABSENT  # The scale is multiplied by this constant.
     is_moved: bool = False  # other operators rearrange it first, so `axis` is not its own
 
 
@@ -215,7 +216,8 @@ def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor | Refused]) -> T
         if factor.count != 1 or not factor.dtype == scale.dtype == FLOAT32:
             return undecodable(tensor, "its input does not have one float32 scale")
         scale = _product(scale, factor)
-    has_zero = use.zero_point != _ABSENT and tensor.dtype.is_integer  # a float's must be 0
+    # The zero point of a float is always 0.
+    has_zero = use.zero_point != _ABSENT and tensor.dtype.is_integer
     axis = use.axis if len(tensor.shape) > 1 else 0
     return quantized(tensor, scale, parts[use.zero_point] if has_zero else None, axis, use.block)
 

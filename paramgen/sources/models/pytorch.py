@@ -42,7 +42,7 @@ _STORAGES = {
     "QUInt4x2": "uint4",
     "QUInt2x4": "uint2",
 }
-_WRAPPERS = (  # whose first argument is what they give
+_WRAPPERS = (  # Each of these returns its first argument.
     *("torch._utils._rebuild_parameter", "torch._utils._rebuild_device_tensor_from_"),
     *("torch.jit._pickle.restore_type_tag", "torch.jit._pickle.build_tensorlist"),
 )

@@ -39,7 +39,10 @@ def read(source: Source) -> list[Item]:
 
 
 def _numbers(name: str, array: Array) -> Item:
-    """MATLAB has no vectors or single numbers, only matrices with a row or a column."""
+    """An array as an item.
+
+    MATLAB has only matrices, so a single row or column becomes a vector or a number.
+    """
     if array.ndim == 2 and 1 in array.shape:
         return Hinted(
             from_array(name, array.reshape(-1 if array.size != 1 else ())), Hints(flat=True)

@@ -19,7 +19,10 @@ Key = tuple[str, ...]  # a record's text under each name of `where`
 
 
 class Records:
-    """All the records of a source. Many packs may each pick one, so they are found by a hash."""
+    """All the records of a source.
+
+    They are indexed by key, since each of many packs may pick one.
+    """
 
     def __init__(
         self,

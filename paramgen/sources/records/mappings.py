@@ -24,7 +24,7 @@ _Pairs = dict[str, tuple[Node, Node]]
 
 
 def from_json(entry: Entry, source: Source) -> Records:
-    """JSON's parser keeps no lines, so a record's number stands for its place."""
+    """The records in a JSON file. The parser keeps no lines, so errors give a record's number."""
     root = json.parse(contents(source), source)
     at = Location(source.name)
     if not isinstance(root, list):

@@ -141,7 +141,11 @@ def _indices(shape: Shape) -> Iterator[tuple[int, ...]]:
 
 
 def _holds_units(row: Row, columns: Sequence[int], units: set[str | None]) -> bool:
-    """Whether the fields' cells hold words that stand for no value, and the others no serial."""
+    """Whether a row holds units.
+
+    Its fields' cells must be words that cannot be values, and its other cells must have no digit,
+    as a serial number would.
+    """
     own = set(columns)
     cells = [(place, cell) for place, cell in enumerate(row.cells) if cell and not is_dash(cell)]
     words = [cell for place, cell in cells if place in own]

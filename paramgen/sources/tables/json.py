@@ -19,7 +19,7 @@ _TOO_DEEP = f"it nests more than the limit of {limits.NESTING} deep"
 
 
 def parse(text: str, source: Source) -> Any:
-    """An object becomes a tuple of pairs, so that a repeated key loses nothing."""
+    """Parse JSON. An object becomes a tuple of pairs, so that a repeated key loses nothing."""
     try:
         return json.loads(text, object_pairs_hook=tuple, parse_float=_float)
     except json.JSONDecodeError as error:

@@ -31,7 +31,7 @@ class Grid:
     rows: list[Row]
     separator: str | None = ""  # None is any white space; a sheet has ""
     sheet: str = ""
-    remarks: Sequence[Row] = ()  # comments, as cells, since titles may stand in one
+    remarks: Sequence[Row] = ()  # Comments are split into cells too, since one may hold the titles.
     other_splits: Sequence[Row] = ()  # lines split by other separators, to look titles up in
     hidden: int = 0  # rows at the top that a spreadsheet does not show
 

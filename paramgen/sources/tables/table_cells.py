@@ -1,4 +1,4 @@
-"""What one cell of a table may be: a number, a missing value, or a slip of the hand."""
+"""What one cell of a table may be: a number, a missing value, or a mistyped number (a slip)."""
 
 from __future__ import annotations
 

@@ -56,7 +56,10 @@ def _span(grid: Grid, titles: list[Row], rows: list[Row]) -> range:
 
 
 def _first_row(grid: Grid, radix: int | None) -> int:
-    """Where the titles end. A faulty row must count as data, or it would be lost in silence."""
+    """The index of the first row of data.
+
+    A faulty row must count as data, or it would be dropped as a title with no error.
+    """
     rows = grid.rows
     model = _typical_row(rows, radix)
     typical = rows[model].cells
@@ -149,7 +152,7 @@ def _continues_upwards(rows: list[Row], start: int, width: int) -> bool:
 
 
 def _check_first_row(table: Table, radix: int | None) -> None:
-    """With no titles above it, a first row that has numbers may itself be titles or an axis."""
+    """Refuse a first row of numbers that may be titles or an axis, if it has no titles above."""
     first, below, span = table.rows[0], table.rows[1:20], table.span
     titles = [row for row in table.title_rows if all(row.cells[span.start : span.stop])]
     if not below or any(len(row.cells) < span.stop for row in (first, *below)):

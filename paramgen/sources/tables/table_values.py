@@ -82,7 +82,7 @@ def choose(table: Table, reading: Reading) -> Chosen:
 
 
 def _fault_in_first_row(table: Table, reading: Reading, ragged: Row) -> Error | None:
-    """A first row that is not all numbers is the likelier cause of rows of different lengths."""
+    """The error for a first row that is not all numbers, if that explains why the rows differ."""
     cells = table.rows[0].cells
     odd = [n for n, cell in enumerate(cells) if cell and not is_number(cell, reading.radix)]
     if not odd or reading.columns or ragged is not table.rows[1]:
@@ -176,7 +176,7 @@ def decimal_mark(chosen: Chosen, source: Source) -> str:
 
 
 def _check_points(chosen: Chosen) -> None:
-    """Where semicolons are usual, `4.000` among whole numbers is likely four thousand."""
+    """Refuse `4.000` among whole numbers in a file with semicolons, where it likely means 4000."""
     sample = chosen.texts[: 10 * SAMPLE]
     others = [text for text in sample if not _THOUSAND.fullmatch(text)]
     if 0 < len(others) < len(sample) and all(re.fullmatch(r"[-+]?\d{,3}", t) for t in others):

@@ -20,7 +20,7 @@ from paramgen.sources.tables.text_lines import (
 )
 from paramgen.sources.tables.text_table import Lines
 
-BULK = 1 << 18  # bytes from which numpy's parser repays its import
+BULK = 1 << 18  # Above this many bytes, numpy's parser saves more time than its import takes.
 _HEAD = 1 << 15  # characters that show how a large table is written
 
 

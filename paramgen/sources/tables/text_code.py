@@ -95,7 +95,7 @@ class Code:
         return not may_act and _TITLE.fullmatch(line) is not None
 
     def _check_sizes(self, brackets: str, shape: Shape, at: int) -> None:
-        """C fills what a list leaves of its declared size with zeros."""
+        """Refuse a list that is shorter than its declared size, which C would fill with zeros."""
         texts = [text.strip() for text in re.findall(r"\[([^\]]*)\]", brackets)]
         sizes = [
             parse_number(text) or self._constants.get(text) or self._defined.get(text, -1)
@@ -112,7 +112,7 @@ class Code:
             raise self._error(f"this list's {found}; {C_ADVICE}", at)
 
     def _check_type(self, declared: str, numbers: Sequence[Number], at: int) -> None:
-        """An integer type cuts fractions off, and wraps what it cannot hold."""
+        """Refuse a number that the list's declared integer type would cut short or wrap around."""
         if not (named := _INTEGER_TYPE.search(declared)) or re.search("double|float", declared):
             return
         bits = int(named[1] or 0) or (

@@ -135,7 +135,7 @@ def _spanning(
 def _restore_text_cells(
     rows: list[Row], lines: list[str], originals: list[str], separator: str
 ) -> None:
-    """In `probe #2,5,7`, the `#` starts no comment, since the row needs the cells after it."""
+    """Restore cells that were taken for a comment but that the row needs, as in `probe #2,5,7`."""
     width = max(len(row.cells) for row in rows[:SAMPLE])
     for place, row in enumerate(rows):
         if len(row.cells) < width and (whole := originals[row.line - 1]) != lines[row.line - 1]:

@@ -45,7 +45,10 @@ def check_size(source: Source) -> None:
 
 
 def opened(source: Source) -> TextIO:
-    """Only titles and comments can be other than ASCII, so an 8-bit encoding does no harm."""
+    """Open a text file.
+
+    Only titles and comments can be other than ASCII, so an 8-bit encoding does no harm.
+    """
     check_size(source)
     return open(source.path, encoding=encoding_of(source), errors="replace")
 

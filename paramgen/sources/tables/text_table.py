@@ -89,7 +89,7 @@ def _is_column_of_fractions(table: Table, lines: Lines, reading: Reading) -> boo
         filled(row.cells) == 2 and ", " not in lines.originals[row.line - 1]
         for row in table.title_rows[:1]
     )
-    # No pair of numbers is written so.
+    # Nobody writes two numbers as `-0,5` or `0,05`, so such a line is one number.
     is_one = any(re.match(r"-0,|0,0\d", p) or (is_ragged and "e" in p.lower()) for p in pairs)
     if is_one != has_two_titles and (is_one or not is_ragged):
         return is_one

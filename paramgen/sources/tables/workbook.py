@@ -132,7 +132,7 @@ class _Workbook:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """In a sheet, `#1` beside numbers is likelier a label than a row that is commented out."""
+    """Whether a row is a comment. In a sheet, `#1` beside numbers is more likely a label."""
     is_marked = cells[0].startswith(("#", "%", "//"))
     is_error_value = is_missing(cells[0]) and cells[0].strip("#")
     return is_marked and not is_error_value and not number_places(cells)
