@@ -13,11 +13,12 @@ from paramgen.sources.tables.table_cells import ERROR_VALUE
 
 C_ADVICE = "give `format: c` to read it as a compiler does"
 
-# `#N/A` and `50 %` are cells that hold no number. As comments they would vanish in silence.
+# `#N/A`, `####` and `50 %` are cells that hold no number. As comments they would be lost.
 _COMMENT = re.compile(
     rf"""(?P<quoted>"(?<![^\s,;|]")[^"\n]*")
       | (?: ^\ * | (?<=\s) (?![#%]\ *(?:[,;\t]|$)) )  # at a line's start, or after a space
-        (?! {ERROR_VALUE} \ *(?:[,;\t|]|$|\ [-+.\d\#]) | \#{{4,}}[,;\t|] ) [#%].*
+        (?! {ERROR_VALUE} \ *(?:[,;\t|]|$|\ [-+.\d\#]) | \#{{4,}}[,;\t|] )
+        (?! (?<=\t) \#{{4,}}$ ) [#%].*
       | (?<!:)//.*
       | /\*(?s:.*?)(?P<end>\*/|\Z)""",
     re.VERBOSE | re.MULTILINE,
