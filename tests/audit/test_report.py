@@ -156,7 +156,7 @@ def test_changes_since_an_earlier_report(project, cli):
         ("gone", 256, 0, ["removed"]),
     ]
     rows = [line.split() for line in cli("report", "m.yaml", "--against", "old.json").splitlines()]
-    assert ["host", "(total)", "1,280", "1,680", "+400"] in rows
+    assert "host (total) 1,280 1,680 +400 schema 0xCD8188CD -> 0x280B9AB6" in map(" ".join, rows)
 
 
 def test_a_target_that_came_or_went_is_a_change(project, cli):
