@@ -75,6 +75,9 @@ def _can_archive(env: Any) -> bool:
     archiver, compiler = env.subst("$AR").split()[-1:], env.subst("$CC").split()[-1:]
     if not archiver or "StaticLibrary" not in env["BUILDERS"]:
         return False
+    # A project that never makes libraries may have set $AR to something else, such as `false`.
+    if not re.search(r"(ar|lib)[-.\d]*(exe)?$", archiver[0]):
+        return False
     if not (env.WhereIs(archiver[0]) or os.path.isfile(archiver[0])):
         return False
     if "-flto" in env.subst("$CFLAGS $CCFLAGS"):  # It drops unused code by itself.
