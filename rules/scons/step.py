@@ -23,7 +23,7 @@ import SCons.Util
 from paramgen.core import installed
 from paramgen.core.inputs import Folder, folder_at
 from paramgen.core.late import Late
-from paramgen.core.stamps import Stamp, changed_error, is_unchanged
+from paramgen.core.stamps import Stamp, changed_error
 from paramgen.emit.description import NAMES_A_CORE, NAMES_A_PROCESSOR
 
 from .digests import Digests
@@ -47,7 +47,8 @@ class Step:
         self._record = outputs_folder(env).File(".digests.json")
         self._digests = _digests(self._record.get_abspath())
         self._signed = ""
-        self._stamps: dict[str, Stamp] = {}  # of the files whose digests are in `_signed`
+        # The stamp and digest of each file that `_signed` covers, by path.
+        self._versions: dict[str, tuple[Stamp, str]] = {}
 
     def declare(self, targets: Sequence[Any], sources: Sequence[Any] = ()) -> Any:
         action = SCons.Action.Action(_run, _describe, varlist=["PARAMGEN_SIGNATURE"])
@@ -140,7 +141,9 @@ class Step:
         programs = (env.WhereIs(str(word)) for word in env.subst_list("$CC")[0])
         nodes = {"": _real(self._manifest), **self._inputs()}
         paths = {name: n.get_abspath() for name, n in nodes.items() if not n.has_builder()}
-        self._stamps = {path: Stamp.of(path) for path in paths.values() if os.path.isfile(path)}
+        self._versions = {
+            path: self._version(path) for path in paths.values() if os.path.isfile(path)
+        }
         facts = [
             _own_digest(),
             self._verb,
@@ -152,6 +155,13 @@ class Step:
             [(name, self._digests.digest(path)) for name, path in paths.items()],
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    def _version(self, path: str) -> tuple[Stamp, str]:
+        """A file's stamp without its ctime, and its digest.
+
+        SCons fills a variant folder with hard links, and each link changes the source's ctime.
+        """
+        return Stamp.of(path)._replace(ctime_ns=0), self._digests.digest(path)
 
     def describe(self) -> str:
         target = f" -t {self._target}" if self._target else ""
@@ -169,8 +179,8 @@ class Step:
         """
         self._signature(target, source, env, True)
         status = self._run_command(target, source, env)
-        for path, stamp in self._stamps.items() if status == 0 else ():
-            if not is_unchanged(path, stamp):
+        for path, version in self._versions.items() if status == 0 else ():
+            if not os.path.isfile(path) or self._version(path) != version:
                 for node in target:
                     node.remove()
                 raise SCons.Errors.BuildError(target[0], changed_error(path).message)
