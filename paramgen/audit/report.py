@@ -67,11 +67,11 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
     names = {placed.symbol: placed.tensor.name for placed in plan.tensors}
     accuracies = {}
     for placed, chunks, same_as in payloads:
-        rest = iter(chunks)
+        unread = iter(chunks)
         if placed.symbol in names:
             as_stored = same_as is None and plan.facts.byteorder == "little"
-            accuracies[placed.symbol] = _accuracy(placed, rest if as_stored else None, histograms)
-        for _ in rest:
+            accuracies[placed.symbol] = _accuracy(placed, unread if as_stored else None, histograms)
+        for _ in unread:
             pass
     flash = account(plan, payloads.stored, packed)
     whole, owners = _usage(flash.whole), {c.array.symbol: c.owner for c in flash.whole.costs}
@@ -112,7 +112,10 @@ def _target(plan: Plan, histograms: bool, progress: Progress | None) -> TargetRe
 
 
 def _accuracy(placed: Placed, chunks: Iterable[Chunk] | None, histograms: bool) -> Accuracy | None:
-    """`chunks` are the tensor's bytes if they are being made anyway, which saves a conversion."""
+    """What a tensor's conversion cost.
+
+    If its bytes are being made anyway, `chunks` has them, which saves converting it again.
+    """
     if placed.work.conversion is None:
         return None
     with blame(placed.at):

@@ -17,6 +17,7 @@ from paramgen.cli.table import format_table, printable
 from paramgen.core.errors import Error, Location, nearest
 from paramgen.core.items import Item, Refused, hints_of, tensor_of
 from paramgen.core.late import Late
+from paramgen.core.numbers import counted
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.image import flash_image
 from paramgen.manifest.kinds import DTYPE
@@ -79,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
             print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
         elif listings:
             print("\n\n".join("\n".join(_lines(each)) for each in listings))
-    if errors:  # a chip's other slots have been listed
+    if errors:  # The packs that could be read have been listed first.
         raise errors[0]
     return 0
 
@@ -115,7 +116,7 @@ def _read(
 ) -> _Listing:
     format = sources.format_of(source, format)
     if format == "raw" and not args.format and is_pack(source):
-        format = "pack"  # flashing tools want it called .bin
+        format = "pack"  # Flashing tools want a pack to be called .bin.
     account = Account()
     source = source._replace(reading=_reading(args, format), account=account)
     items = sources.read(source, format)
@@ -156,7 +157,7 @@ def _lines(listing: _Listing) -> Iterator[str]:
     yield format_table(titles, map(_row, items), right=["bytes"])
     usable = [tensor_of(item) for item in items if not isinstance(item, Refused)]
     total = sum(tensor.nbytes for tensor in usable)
-    yield f"{len(usable):,} tensor{'s' * (len(usable) != 1)}, {total:,} bytes"
+    yield f"{counted(len(usable), 'tensor')}, {total:,} bytes"
     if account.facts:
         yield from map(printable, _explanation(account))
     if model:
@@ -164,7 +165,7 @@ def _lines(listing: _Listing) -> Iterator[str]:
 
 
 def _reading(args: argparse.Namespace, format: str) -> Reading:
-    """The options, checked as the keys of an entry are."""
+    """The command's options for reading a table, checked like the keys of an entry."""
     given = {}
     for key in _KEYS:
         if (value := getattr(args, key)) is None:
@@ -206,7 +207,7 @@ def _explanation(account: Account) -> Iterator[str]:
 def _pack(source: Source) -> dict[str, Any]:
     header, byteorder = read_header(source)
     return {
-        "label": header.label.partition(b"\0")[0].decode(errors="replace"),
+        "label": header.label_text,
         "schema": header.schema,
         "version": header.version,
         "byteorder": byteorder,

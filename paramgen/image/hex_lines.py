@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from paramgen.core.arrays import Array
 
 DAMAGED = "the file is damaged, so copy or write it again"
-_LINE_BYTES = 16  # of data, in the lines that we write
+_LINE_BYTES = 16  # Each line that we write has this many bytes of data.
 _COMMENT = re.compile(rb"(?:;|#|//)[^\r\n]*")
 # White space, and what editors add: an end-of-file mark, byte order marks and the NULs of UTF-16.
 _IGNORED = b" \t\r\n\x1a\0\xef\xbb\xbf\xfe\xff"
 
 
-class Pieces(NamedTuple):
-    """Some of a file's data: each piece's address and size, and all their bytes in that order."""
+class Fragments(NamedTuple):
+    """A batch of a file's data: the address and size of each fragment, and all their bytes."""
 
     addresses: Array
     sizes: Array
@@ -126,12 +126,12 @@ class Records:
             value = value << 8 | self.bytes.take(self.starts + place, mode="clip")
         return value
 
-    def pieces(self, has_data: Array, addresses: Array, heads: Array | int) -> Pieces:
+    def fragments(self, has_data: Array, addresses: Array, heads: Array | int) -> Fragments:
         """The data, which lies between a record's first `heads` bytes and its checksum."""
         sizes = np.where(has_data, self.lengths - heads - 1, 0)
         stretches = np.stack([self.lengths - sizes - 1, sizes, np.ones_like(sizes)], axis=1)
         is_data = np.tile([False, True, False], len(sizes)).repeat(stretches.ravel())
-        return Pieces(addresses, sizes, self.bytes[is_data].tobytes())
+        return Fragments(addresses, sizes, self.bytes[is_data].tobytes())
 
 
 def read_records(file: IO[bytes], path: str, mark: bytes) -> Iterator[Records]:

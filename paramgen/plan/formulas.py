@@ -68,11 +68,11 @@ class _Formulas:
             name: partial(_variable, name, value) for name, value in self._variables.items()
         }
         operands = []
-        for word, tensor in entry.operands:
+        for word, tensor_name in entry.operands:
             if word not in used:
                 raise Error(f"the formula does not use `{word}`; remove it", entry.at["with"])
             with blame(entry.at["with"]):
-                operands.append(self._operand(tensor))
+                operands.append(self._operand(tensor_name))
             names[word] = partial(np.asarray, operands[-1])
         shape: Shape | None = entry.options["shape"]
         if shape and prod(shape) > formula_limits.ELEMENTS:
@@ -130,7 +130,10 @@ def _is_finite(values: Array) -> bool:
 
 
 def _fitted(values: Array, shape: Shape | None) -> Array:
-    """The values for every element. A list of as many is left for the `shape` step to fold."""
+    """Broadcast the values to the shape.
+
+    A flat list of the right length is left for the `shape` step.
+    """
     if shape is None or -1 in shape or (values.ndim == 1 and values.size == prod(shape)):
         return values
     try:
@@ -142,7 +145,7 @@ def _fitted(values: Array, shape: Shape | None) -> Array:
 
 
 def _storable(values: Array) -> Array:
-    """Integers that no 64-bit type holds can only go to a float."""
+    """Turn Python's own integers into uint64 or, if they do not fit that, into float64."""
     if values.dtype != object:
         return values
     least, most = extremes(values)

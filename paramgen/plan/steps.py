@@ -18,21 +18,22 @@ from paramgen.transforms.value_steps import with_fixed_point_scale
 from paramgen.transforms.work import Role, Scope, Work
 
 _KEYS = [step.key for step in STEPS]
-_AFTER_NAMING = _KEYS.index("split") + 1  # no later step makes a tensor that overrides can select
+# No later step makes a tensor that an override can select.
+_AFTER_NAMING = _KEYS.index("split") + 1
 _FOR_TENSORS_ONLY = {step.key for step in STEPS if step.accepts not in (Role.ANY, Role.BLOB)}
 
 
 def transform(gathered: Gathered, overrides: Overrides) -> list[Work]:
     """The tensors as they will be stored, each with its final options."""
-    sources = _by_name(gathered.selected)
+    selected = _by_name(gathered.selected)
 
     def resolve(base: Options, names: Sequence[str]) -> Options:
-        return overrides.options(base, overrides.selecting(names, sources))
+        return overrides.options(base, overrides.selecting(names, selected))
 
-    works = {work.name: _decoded(work) for work in _with_options(sources, overrides)}
+    works = {work.name: _decoded(work) for work in _with_options(selected, overrides)}
     for step in STEPS[:_AFTER_NAMING]:
         works = _apply(step, Scope(works, gathered.left_out, resolve))
-    overrides.check_all_matched(sources | works)
+    overrides.check_all_matched(selected | works)
     for work in works.values():
         _check_typed(work)
     for step in STEPS[_AFTER_NAMING:]:
@@ -60,14 +61,17 @@ def _by_name(works: Sequence[Work]) -> dict[str, Work]:
     return named
 
 
-def _with_options(sources: Mapping[str, Work], overrides: Overrides) -> Iterable[Work]:
-    """A broad override only places blobs, records and strings. One that selects no numbers may
-    change them."""
-    selecting = {name: overrides.selecting([name], sources) for name in sources}
+def _with_options(selected: Mapping[str, Work], overrides: Overrides) -> Iterable[Work]:
+    """Give each tensor its options.
+
+    An override that is `*`, or that selects any tensor of numbers, is broad. It may place blobs,
+    records and strings, but only a narrower override may change them.
+    """
+    selecting = {name: overrides.selecting([name], selected) for name in selected}
     broad = overrides.for_everything().union(
-        *(selecting[name] for name, work in sources.items() if work.role not in Role.NOT_NUMBERS)
+        *(selecting[name] for name, work in selected.items() if work.role not in Role.NOT_NUMBERS)
     )
-    for name, work in sources.items():
+    for name, work in selected.items():
         options = overrides.options(work.entry_options, selecting[name])
         if work.role in Role.NOT_NUMBERS:
             changes = overrides.options(work.entry_options, selecting[name] - broad)
@@ -76,7 +80,7 @@ def _with_options(sources: Mapping[str, Work], overrides: Overrides) -> Iterable
 
 
 def _decoded(work: Work) -> Work:
-    """A tensor that will be converted starts from its real values, if moving it needs them."""
+    """Decode a tensor early, if it will be converted and its encoding would hinder a move."""
     tensor, options = work.tensor, work.options
     if work.role is not Role.TENSOR:
         return work
@@ -108,7 +112,9 @@ def _asks(work: Work, step: Step) -> bool:
     if step.key == "dtype" and value == work.tensor.dtype:
         return False
     if step.apply is None and work.role not in Role.NOT_NUMBERS:
-        return False  # a broad override's `rounding` is for the tensors that it converts
+        # An option such as `rounding` in a broad override is meant for the tensors that are
+        # converted.
+        return False
     if work.role is Role.BLOB:
         problem = (
             f"`{step.key}` does not apply to {work.name!r}, a blob of bytes with no type or fixed "

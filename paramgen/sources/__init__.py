@@ -24,7 +24,7 @@ class Format(NamedTuple):
     reader: str  # module:function in this package, imported when first needed
     side_files: bool = False
     signature: bytes = b""  # a pattern for a file's start, tried when its suffix says nothing
-    keys: str = ""  # the fields of `Reading` that the reader heeds, with spaces between them
+    keys: str = ""  # The reader uses these fields of `Reading`, which have spaces between them.
 
 
 _TORCH = (  # the legacy format's magic number, or the first member of an archive
@@ -132,13 +132,13 @@ def detect(source: Source) -> str | Foreign:
 
 
 def read(source: Source, format: str | None = None) -> list[Item]:
-    """A file's tensors in its own order, under distinct names, with their bytes still unread."""
+    """A file's items in its own order, under distinct names, with their bytes still unread."""
     format = format_of(source, format)
     reader = load(f"{__name__}.{FORMATS[format].reader}")
     with parsing(source, format):
-        tensors: list[Item] = reader(source)
-        check_count(len(tensors))
-    return distinct(tensors, source.stem)
+        items: list[Item] = reader(source)
+        check_count(len(items))
+    return distinct(items, source.stem)
 
 
 @contextmanager
@@ -175,7 +175,7 @@ def _shows_damage(error: Exception) -> bool:
 
 
 def check_heeded(entry: Entry, keys: str, read_as: str) -> None:
-    """Refuse an entry's keys for reading a file, other than these, which have spaces between."""
+    """Refuse any key for reading a file that is not in `keys`, a list with spaces."""
     for key in READING:
         if key in entry.at and key not in keys.split():
             raise Error(
@@ -190,12 +190,12 @@ def check_count(count: int) -> None:
         raise Error(f"it holds {count:,} tensors, and the limit is {limits.TENSORS:,}; split it")
 
 
-def check_usable(source: Source, tensors: list[Item]) -> None:
+def check_usable(source: Source, items: list[Item]) -> None:
     """Refuse a file in which nothing can be embedded, with the first reason."""
-    if not tensors:
+    if not items:
         raise Error(f"{source.name}: it holds no tensors; `format: raw` embeds the file itself")
-    first = tensors[0]
-    if isinstance(first, Refused) and all(isinstance(item, Refused) for item in tensors):
+    first = items[0]
+    if isinstance(first, Refused) and all(isinstance(item, Refused) for item in items):
         raise Error(f"{source.name}: nothing in it can be embedded: {first.name!r} is {first.why}")
 
 
@@ -205,23 +205,23 @@ def touch_side_files(source: Source, format: str | None = None) -> None:
         read(source, format)
 
 
-def distinct(tensors: list[Item], stem: str) -> list[Item]:
-    """Name unnamed tensors by their place, and number the later ones that share a name."""
-    taken = {tensor.name for tensor in tensors}
-    if len(taken) == len(tensors) and "" not in taken:
-        return tensors
+def distinct(items: list[Item], stem: str) -> list[Item]:
+    """Name unnamed items by their position, and number the later ones that share a name."""
+    taken = {item.name for item in items}
+    if len(taken) == len(items) and "" not in taken:
+        return items
     seen: set[str] = set()
     repeats: dict[str, int] = {}
-    distinct = []
-    for place, tensor in enumerate(tensors):
-        if tensor.name and tensor.name not in seen:
-            seen.add(tensor.name)
-            distinct.append(tensor)
+    result = []
+    for place, item in enumerate(items):
+        if item.name and item.name not in seen:
+            seen.add(item.name)
+            result.append(item)
             continue
-        name = base = tensor.name or (stem if len(tensors) == 1 else f"tensor_{place}")
+        name = base = item.name or (stem if len(items) == 1 else f"tensor_{place}")
         while name in taken:
             repeats[base] = repeats.get(base, 0) + 1
             name = f"{base}_{repeats[base]}"
         taken.add(name)
-        distinct.append(named(tensor, name))
-    return distinct
+        result.append(named(item, name))
+    return result

@@ -18,18 +18,23 @@ from paramgen.core.arrays import BLOCK, Array
 from paramgen.core.dtypes import DType, palette_indices
 from paramgen.core.errors import Error
 from paramgen.core.stream import Chunk
-from paramgen.core.tensor import Grid, Tensor, axis_grid
+from paramgen.core.tensor import Grid, Tensor, axis_grid, channel_count
 from paramgen.transforms import channels, clusters, floats, shapes
 from paramgen.transforms.options import Palettize
 from paramgen.transforms.work import Conversion, Work, each
 
-_SAMPLE = 1 << 16  # a longer row is clustered by this many of its quantiles
-_PIECE = 1 << 15  # elements searched for at once: their places stay in the cache
+_SAMPLE = 1 << 16  # A longer row is clustered from this many of its quantiles.
+# This many elements are looked up at once, so that their indices stay in the cache.
+_BATCH = 1 << 15
 
 
 @each("palette")
 def step(work: Work) -> Work:
-    """The palette's axis is one of the tensor before `pad` and `layout`, and must follow them."""
+    """The `palette` step.
+
+    Its `axis` counts in the tensor as it was before `pad` and `layout`, so those are done again to
+    find where that axis went.
+    """
     how, tensor, unmoved = work.options["palette"], work.tensor, work.unmoved or work.tensor
     if how.axis is not None:
         tensor = work.moved_alike(_along(unmoved, how.axis))
@@ -53,29 +58,29 @@ def palettize(tensor: Tensor, palette: Palettize, padded: bool) -> Tensor:
     if tensor.decoded:
         raise Error("a palette needs its real values; give it a `dtype`, such as float32")
     grid = axis_grid(tensor.shape, None) if palette.axis is None else tensor.channel_grid
-    height = 1 + sum((length - 1) * step for length, step in grid)
+    nchannels = channel_count(grid)
     indices = palette_indices(palette.bits)
 
     @cache
     def table() -> Array:
         """The sorted keys of each channel's entries."""
         if not tensor.count:
-            return _keys(np.zeros((height, size), dtype.numpy), dtype)
+            return _keys(np.zeros((nchannels, size), dtype.numpy), dtype)
         with np.errstate(all="ignore"):
-            tables = _tables(_by_channel(tensor, grid), size, _kept(tensor, height, padded))
+            tables = _tables(_by_channel(tensor, grid), size, _kept(tensor, nchannels, padded))
             return np.concatenate(list(tables))
 
     def data() -> Iterator[Chunk]:
         with np.errstate(all="ignore"):
             bounds = _bounds(table(), dtype)
 
-        def work(start: int, block: Array) -> Array:
+        def compute(start: int, block: Array) -> Array:
             return _search(bounds, _keys(block, dtype), grid, start)
 
-        yield from arrays.mapped(work, tensor, indices)()
+        yield from arrays.mapped(compute, tensor, indices)()
 
     values = Tensor(
-        "", dtype, (height, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
+        "", dtype, (nchannels, size), arrays.array_data(lambda: _stored(table(), dtype), dtype)
     )
     return replace(tensor.with_parts({"palette": values}), dtype=indices, data=data)
 
@@ -106,12 +111,16 @@ def _nearest_keys(numbers: Array, dtype: DType) -> Array:
     return _keys(np.minimum(np.rint(numbers), below_overflow).astype(dtype.numpy), dtype)
 
 
-def _kept(tensor: Tensor, height: int, padded: bool) -> Array:
+def _kept(tensor: Tensor, nchannels: int, padded: bool) -> Array:
     """For each table, the stored values that padding may have."""
     if not padded or "zero_point" not in tensor.parts:
-        return np.zeros((height, int(padded)))
+        return np.zeros((nchannels, int(padded)))
     zeros = arrays.load(tensor.parts["zero_point"]).astype(np.float64)
-    return np.unique(zeros)[None] if height == 1 else np.broadcast_to(zeros[:, None], (height, 1))
+    return (
+        np.unique(zeros)[None]
+        if nchannels == 1
+        else np.broadcast_to(zeros[:, None], (nchannels, 1))
+    )
 
 
 def _by_channel(tensor: Tensor, grid: Grid) -> Tensor:
@@ -146,7 +155,7 @@ def _tables(rows: Tensor, size: int, kept: Array) -> Iterator[Array]:
 
 
 def _sample(keys: Array, size: int) -> Array:
-    """A few keys that stand in for many, and that fit a table only if all of them do."""
+    """A sample of many keys. It has more distinct values than a table holds if the whole does."""
     keys = np.sort(keys)
     distinct = keys[_firsts(keys)]
     places = np.linspace(0, len(distinct) - 1, min(len(distinct), size + 1)).round()
@@ -161,7 +170,11 @@ def _firsts(keys: Array) -> Array:
 
 
 def _entries(rows: Array, dtype: DType, size: int, kept: Array) -> Array:
-    """A table for each row: its own values if they fit, with the last repeated, or clusters."""
+    """A table for each row.
+
+    If the row's distinct values fit, they are the table, with the last repeated to fill it.
+    Otherwise the table holds the centres of clusters.
+    """
     firsts = _firsts(rows)
     counts = np.count_nonzero(firsts, axis=1)
     table = np.repeat(rows[:, -1:], size, axis=1)
@@ -204,11 +217,11 @@ def _search(bounds: Array, keys: Array, grid: Grid, start: int) -> Array:
     size, flat = bounds.shape[1], bounds.reshape(-1)
     indices = np.empty(len(keys), np.uint8)
     places = channels.row_offsets(bounds, grid, start, len(keys))
-    for first in range(0, len(keys), _PIECE):
-        piece = slice(first, first + _PIECE)
-        place, step = places[piece], size
+    for first in range(0, len(keys), _BATCH):
+        batch = slice(first, first + _BATCH)
+        place, step = places[batch], size
         while step := step // 2:
-            place += (keys[piece] >= flat[step:].take(place, mode="wrap")) * np.uint8(step)
-        indices[piece] = place
+            place += (keys[batch] >= flat[step:].take(place, mode="wrap")) * np.uint8(step)
+        indices[batch] = place
     indices &= size - 1
     return indices
