@@ -98,7 +98,7 @@ def pack(
     write = partial(_packing.pack, job) if each is None else partial(_packing.pack_each, job, each)
     place = {"address": address, "family": family, "hex_address": hex}
     written = write(os.fspath(out), label, **place, depfile=_text(depfile), progress=progress)
-    return [os.fspath(out)] if each is None else list(written)
+    return list(written.files if each is None else written)
 
 
 def _text(path: Path | None) -> str | None:

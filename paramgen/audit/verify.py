@@ -61,7 +61,10 @@ def verify(
         check_replaceable(plan.inputs, filter(None, [stamp]))
         with plan.inputs.unchanged():
             if faults := findings.faults:
-                raise _failure(faults, Location(path), _other_target(job, plan, image, faults))
+                error = _failure(faults, Location(path), _other_target(job, plan, image, faults))
+                settings = ", ".join(f"{n}={v}" for n, v in job.read().variables.items())
+                asked = f"\n  The sources were read with {settings}; --set gives other values."
+                raise Error(error.message + asked * bool(settings), error.at)
     if stamp:
         with writing(plan.inputs, [stamp], depfile) as staging:
             staging.open(stamp).write(_PASSED)

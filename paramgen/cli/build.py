@@ -59,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
 def summarise(built: outputs.Built, args: argparse.Namespace) -> None:
     if args.quiet:
         return
+    output = built.files[0] if len(built.files) == 1 else args.output
     plan = built.plan
     if args.verbose:
         if plan.facts.command:
@@ -72,4 +73,4 @@ def summarise(built: outputs.Built, args: argparse.Namespace) -> None:
     own = {symbol for symbol, stored in built.stored.items() if not stored.same_as}
     nbytes = sum(placed.tensor.nbytes for placed in plan.arrays() if placed.symbol in own)
     count = counted(len(plan.tensors), "tensor")
-    print(f"{plan.name}: {count}, {nbytes:,} bytes for {plan.target.name} -> {args.output}")
+    print(f"{plan.name}: {count}, {nbytes:,} bytes for {plan.target.name} -> {output}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from itertools import accumulate
 from operator import mul
@@ -17,7 +18,10 @@ from paramgen.core.tensor import Tensor
 
 
 def address(text: str) -> int:
-    return int(text, 0)
+    try:
+        return int(text, 0)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is no address; write it as 0x08000000") from None
 
 
 def print_values(item: Item, as_json: bool) -> None:
@@ -27,6 +31,9 @@ def print_values(item: Item, as_json: bool) -> None:
         texts = strings.decoded(b"".join(tensor.data()))
         print(json.dumps(texts) if as_json else "\n".join(map(printable, texts)))
         return
+    if tensor.layout and tensor.layout.name.startswith("records_"):
+        note = "a pack holds no fields, so these are bytes; `paramgen verify` checks their values"
+        print(f"paramgen: note: {note}", file=sys.stderr)
     tensor = load("paramgen.transforms.convert:real_values")(tensor)
     shape = tensor.shape
     if not tensor.count:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from paramgen.core.errors import Error, nearest
-from paramgen.core.stamps import Stamp, changed_error, is_unchanged, stamp_before_reading
+from paramgen.core.stamps import Stamp, changed_error, stamp_before_reading, was_left_alone
 from paramgen.core.stream import Spans
 
 # This maps a file's name in the manifest, with forward slashes, to the path to open.
@@ -101,7 +101,7 @@ class Inputs:
 
     def _check_stamps(self, paths: Iterable[str] | None) -> None:
         for path in self.stamps if paths is None else paths:
-            if not is_unchanged(path, self.stamps[path]):
+            if not was_left_alone(path, self.stamps[path]):
                 raise changed_error(path) from None
 
 
@@ -110,6 +110,8 @@ def _check(path: str) -> None:
         folder, base = os.path.split(path)
         if os.path.exists(path):
             raise Error(f"{path} is not a regular file; name a weights file")
+        if "*" in path:
+            raise Error(f"{path} does not exist; for a glob, write `files` in place of `file`")
         if not os.path.isdir(folder or "."):
             raise Error(f"{path} does not exist: there is no folder {folder}")
         raise Error(f"{path} does not exist; {nearest(base, sorted(os.listdir(folder or '.')))}")

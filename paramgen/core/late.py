@@ -29,7 +29,8 @@ class Late:
                 raise
             raise Error(
                 f"this needs the optional library {error.name or self._module!r} ({error}); "
-                f'run `pip install ".[{self._extra}]"` in paramgen\'s source folder'
+                f'run `pip install ".[{self._extra}]"` in paramgen\'s source folder, '
+                f"or add [{self._extra}] to the wheel or URL that you installed"
             ) from None
         setattr(self, name, value := getattr(module, name))
         return value

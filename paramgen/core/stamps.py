@@ -19,11 +19,12 @@ class Stamp(NamedTuple):
     size: int
     mtime_ns: int
     ctime_ns: int
+    links: int = 1
 
     @classmethod
     def of(cls, file: str | int) -> Stamp:
         stat = os.stat(file)
-        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_nlink)
 
     @property
     def changed_ns(self) -> int:
@@ -46,6 +47,17 @@ def stamp_before_reading(path: str) -> Stamp:
 def is_unchanged(file: str | int, stamp: Stamp) -> bool:
     with suppress(OSError):
         return Stamp.of(file) == stamp
+    return False
+
+
+def was_left_alone(file: str | int, stamp: Stamp) -> bool:
+    """Like `is_unchanged`, for a file that is being read, where a new hard link is no fault.
+
+    SCons links sources into variant folders while other steps run, and that changes their ctime.
+    """
+    with suppress(OSError):
+        now = Stamp.of(file)
+        return now == stamp or (now[:3] == stamp[:3] and max(now.links, stamp.links) > 1)
     return False
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO
 
 from paramgen.core.errors import Error
-from paramgen.core.stamps import Stamp, changed_error, is_unchanged
+from paramgen.core.stamps import Stamp, changed_error, was_left_alone
 
 CHUNK = 1 << 20
 _WINDOW = 1 << 16
@@ -46,7 +46,7 @@ class Spans:
         with open(path, "rb") as file:
             file.seek(offset)
             for chunk in read_chunks(file, nbytes, path):
-                if not is_unchanged(file.fileno(), self._stamps[path]):
+                if not was_left_alone(file.fileno(), self._stamps[path]):
                     raise changed_error(path)
                 yield chunk
 

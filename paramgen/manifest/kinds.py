@@ -138,6 +138,8 @@ def record(
         for name, (name_node, value) in pairs_of(node, key).items():
             if name not in fields:
                 hint = "put a space after the colon" if ":" in name else nearest(name, fields)
+                if ")" in name:
+                    hint = "inside { }, a comma ends a value, so put the formula in quotes"
                 raise Error(f"unknown key {name!r} in `{key}`; {hint}", name_node.at)
             values[name], places[name] = fields[name][0].read(value, name), value.at
         for name in required:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 
 from paramgen.core import limits
 from paramgen.core.errors import Error, Location, nearest
@@ -49,17 +50,24 @@ class Variables:
         for key, value in node.value.values():
             if (name := self.text(key)) in pairs:
                 raise Error(f"with its variables, the key {name!r} is here twice", key.at)
-            pairs[name] = key._replace(value=name), self.fill(value)
+            is_formula = name == "formula" and isinstance(value.value, str)
+            filled = (
+                value._replace(value=self.text(value, True)) if is_formula else self.fill(value)
+            )
+            pairs[name] = key._replace(value=name), filled
         return node._replace(value=pairs)
 
-    def text(self, node: Node) -> str:
+    def text(self, node: Node, is_formula: bool = False) -> str:
         def replacement(use: re.Match[str]) -> str:
             is_escaped, name, is_closed = use.groups()
             if is_escaped:
                 return use[0][1:]
             if not is_closed:
                 raise Error("this `${` has no `}`; close it, or write `$${` for that text", node.at)
-            return self._value(name, node.at)
+            value = self._value(name, node.at)
+            # A power would bind more tightly than the sign of a negative number.
+            is_base = is_formula and use.string[use.end() :].lstrip().startswith("**")
+            return f"({value})" if is_base and value.startswith("-") else value
 
         assert isinstance(node.value, str)
         return _USE.sub(replacement, node.value)
@@ -120,7 +128,29 @@ def filled(
             pairs[key] = key_node, value._replace(value=own)
         elif key != "variables":
             pairs[key] = key_node, variables.fill(value)
+    _check_spelling(root)
     return root._replace(value=pairs), variables.values()
+
+
+def _check_spelling(root: Node) -> None:
+    """A target's variable that nothing uses, and that is spelt much like a default, is a slip."""
+    defaults = declared(root)
+    for _, target in members(root, "targets").values():
+        for name, node in declared(target).items():
+            close = [] if name in defaults else get_close_matches(name, defaults, n=1, cutoff=0.75)
+            if close and not any(re.search(rf"\b{name}\b", text) for text in _values_in(root)):
+                raise Error(
+                    f"nothing uses the variable {name!r}; did you mean {close[0]!r}?", node.at
+                )
+
+
+def _values_in(node: Node) -> Iterator[str]:
+    if isinstance(node.value, str):
+        yield node.value
+    else:
+        inner = node.value if isinstance(node.value, list) else [v for _, v in node.value.values()]
+        for each in inner:
+            yield from _values_in(each)
 
 
 def _filled_target(node: Node, written: Mapping[str, Node], from_build: Mapping[str, str]) -> Node:

@@ -54,6 +54,7 @@ def pack(
     progress: Progress | None = None,
 ) -> Built:
     """The suffix of `path` decides the format. `hex_address` asks for Intel HEX under any name."""
+    path, label = (_filled(text, job.variables) for text in (path, label))
     wrapping = choose_wrapping(path, address, family, hex_address)
     plan = plan_job(job, facts_for_pack)
     with writing(plan.inputs, [path], depfile) as staging:
@@ -85,7 +86,10 @@ def pack_each(
         values = load("paramgen.plan.units:values_of")(job, variable, inputs)
     for value in values:
         if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]+', value) or not value.strip(". "):
-            raise Error(f"the {variable} {value!r} cannot be part of a file's name; correct it")
+            raise Error(
+                f"the {variable} {value!r} cannot be part of a file's name; correct record "
+                f"{values.index(value) + 1:,} of the table"
+            )
     known: dict[object, Facts] = {}
 
     def find(target: Target, given: Toolchain) -> Facts:
@@ -96,15 +100,21 @@ def pack_each(
     def plan_of(value: str) -> Plan:
         return plan_job(job._replace(variables={**job.variables, variable: value}), find, inputs)
 
-    paths = [path.replace(mark, value) for value in values]
+    paths = [_filled(path, {**job.variables, variable: value}) for value in values]
     with writing(inputs, paths, depfile) as staging:
         for done, (value, each) in enumerate(zip(values, paths, strict=True), 1):
             plan = plan_of(value)
             with staging.open(each) as file:
-                _write(plan, label.replace(mark, value), wrapping, file, None)
+                own_label = _filled(label, {**job.variables, variable: value})
+                _write(plan, own_label, wrapping, file, None)
             if progress:
                 progress(done, len(values))
     return paths
+
+
+def _filled(text: str, variables: Mapping[str, str]) -> str:
+    """A file's name or a label, in which `${name}` stands for a variable that the build sets."""
+    return re.sub(r"\$\{(\w+)\}", lambda use: variables.get(use[1], use[0]), text)
 
 
 def _write(

@@ -9,12 +9,12 @@ from math import prod
 
 import numpy as np
 
-from paramgen.core import arrays, limits
+from paramgen.core import arrays, limits, records
 from paramgen.core.arrays import Array
 from paramgen.core.errors import Error, Location, blame, nearest
 from paramgen.core.items import Hints, Item, tensor_of
 from paramgen.core.numbers import parse_number
-from paramgen.core.tensor import Shape
+from paramgen.core.tensor import Shape, Tensor
 from paramgen.manifest.model import Entry
 from paramgen.plan.entries import Gathered
 from paramgen.sources.formulas import limits as formula_limits
@@ -91,6 +91,14 @@ class _Formulas:
             )
         return _storable(values)
 
+    def _field(self, name: str) -> Tensor | None:
+        """RECORD.FIELD, of one record or of each in a list."""
+        record, _, field = name.rpartition(".")
+        if record not in self._works or not self._works[record].tensor.dtype.fields:
+            return None
+        tensors = records.field_tensors(self._works[record].tensor)
+        return next((tensor for tensor in tensors if tensor.name == field), None)
+
     def _operand(self, name: str) -> Array:
         """A tensor's real values, before its own conversion."""
         item: Item
@@ -101,6 +109,8 @@ class _Formulas:
                 item = shapes.reshape(work.tensor, shape)
         elif name in self._left_out:
             item = self._left_out[name]
+        elif field := self._field(name):
+            item = field
         else:
             raise Error(
                 f"there is no tensor {name!r}; {nearest(name, [*self._works, *self._left_out])}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -35,7 +36,10 @@ def _entries(entry: Entry, inputs: Inputs) -> Iterator[Entry]:
     `select`, `exclude` and `rename` see the file's stem, which is its tensor's name.
     """
     found = {name for pattern in entry.files for name in matching(pattern, inputs)}
-    files = sorted((posixpath.splitext(posixpath.basename(name))[0], name) for name in found)
+    stems = {name: posixpath.splitext(posixpath.basename(name))[0] for name in found}
+    counts = Counter(stems.values())
+    # Files that share a stem, as app.js and app.css do, keep their suffixes.
+    files = sorted((posixpath.basename(n) if counts[s] > 1 else s, n) for n, s in stems.items())
     catalogue = Catalogue(Contents([Blob(stem, 0, held(b"")) for stem, _ in files]), [entry])
     chosen, renamed = catalogue.chosen(entry), catalogue.renaming(entry)
     if not chosen:

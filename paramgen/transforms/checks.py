@@ -83,7 +83,8 @@ def _first_out_of_order(tensor: Tensor, order: str) -> tuple[int, object, object
 
     Gives its flat index, the value, and the one before it in its row, if there is one.
     """
-    row, last = tensor.shape[-1], None
+    # A single column runs downwards.
+    row, last = next((size for size in reversed(tensor.shape) if size != 1), 1), None
     for start, block in arrays.blocks(tensor):
         before = np.concatenate([block[:1] if last is None else last, block[:-1]])
         ordered = _ORDERS[order](block, before)

@@ -46,6 +46,9 @@ def test_check_writes_nothing_and_names_each_stale_file(here, capsys):
     assert main([*build, "--check"]) == 1
     assert "out/m.h is missing" in capsys.readouterr().err and not here.out.exists()
     assert main(build) == main([*build, "--check"]) == 0
+    (here.out / "m.rs").touch()
+    assert main([*build, "--check"]) == 1 and "m.rs is left" in capsys.readouterr().err
+    (here.out / "m.rs").unlink()
     header = here.out / "m.h"
     header.write_bytes(header.read_bytes().replace(b"\n", b"\r\n"))
     assert main([*build, "--check"]) == 0

@@ -177,3 +177,10 @@ def test_intel_hex_is_as_the_intelhex_library_writes_it(address, size):
     library.frombytes(data, address)
     library.write_hex_file(theirs)
     assert ours.getvalue().decode() == theirs.getvalue()
+
+
+def test_a_new_hard_link_to_an_input_is_no_change(project):
+    checkpoint(project.folder / "w.npz", 1)
+    tensors = project.write("tensors: [{file: w.npz}]").load()
+    os.link(project.folder / "w.npz", project.folder / "variant.npz")
+    assert tensors["a"].array()[0] == 1

@@ -143,3 +143,8 @@ def test_sound_goes_to_fixed_point_at_full_scale(project):
     assert one(project, "file: s.wav, dtype: q15").load()["t"].tobytes() == samples.tobytes()
     assert one(project, "file: s.wav, dtype: q7").load()["t"].array().tolist() == [-128, 0, 127]
     assert one(project, "file: s.wav, dtype: f32").load()["t"].array()[2] == 32767
+
+
+def test_the_order_of_a_single_column_is_checked_downwards(project):
+    project.write("tensors: {name: x, values: [[3], [1]], dtype: int8, monotonic: increasing}")
+    assert "is not increasing" in project.error()

@@ -179,3 +179,28 @@ def test_random_records_have_the_bytes_that_ctypes_gives(project, order, base):
         tensor = paramgen.load(project.manifest)["u"]
         assert tensor.tobytes() == bytes(expected)
         assert np.array_equal(tensor.array()["f3"], values["f3"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("A1,1.5,2,ok\nA2,1,25,4,", "stray ','"),
+        ("#1,1,2,\nA3,5,6,", "also a comment"),
+        ("%RH,1,2,\nA3,5,6,", "also a comment"),
+        ("A1,1,2,/* a\nA2,3,4,b */\nA3,5,6,", "also a comment"),
+        ("A1,1,2,\nserial,offset,gain,note\nA2,3,4,", "titles differ"),
+        ("A1,1,2,\nA2,3,4,\nTotal,4,6,", "is this 'Total' a record"),
+    ],
+)
+def test_a_row_that_could_be_misread_is_refused(project, rows, message):
+    assert message in entry(project, FIELDS, content=f"serial,gain,offset,note\n{rows}\n").error()
+
+
+def test_joined_logs_remarks_and_quoted_serials_are_read(project):
+    content = 'serial,gain,offset\n"#1",1.5,-3\n# day 2\nserial,gain,offset\nA2,2.25,40\n'
+    assert entry(project, FIELDS, content=content).load()["u"].array().tolist() == ROWS
+
+
+def test_a_column_is_not_chosen_by_its_position(project):
+    fields = "fields: {gain: {dtype: int8, column: 1}}"
+    assert "takes a title" in entry(project, fields, content="serial,gain\nA1,1\nA2,2\n").error()

@@ -51,6 +51,10 @@ def test_a_manifest_without_variables_keeps_its_dollars(project):
         ("variables: {n: [1]}\n" + ONE, "m.yaml:1:16: error: `variables` takes one piece"),
         ("variables: {n: 1}\n" + ONE.replace("n}", "n", 1), "has no `}`"),
         ("variables: {n: 1}\n" + ONE.replace('"', ""), "quote text that holds `${`"),
+        (
+            "variables: {n: 1, taps: 2}\ntargets: {host: {variables: {tap: 3}}}\n" + ONE,
+            "nothing uses the variable 'tap'; did you mean 'taps'",
+        ),
         ("include: m.yaml\n" + ONE, "m.yaml:1:10: error: includes form a cycle"),
         ("include: gone.yaml\n" + ONE, "m.yaml:1:10: error: gone.yaml does not exist"),
         (

@@ -95,6 +95,7 @@ def test_crc_tables_give_the_standard_checksums():
         ("a[i - 1] if i else 0", [0, 10, 20, 30]),
         ("bit_reverse(i, 3) + 10 * popcount(i)", [0, 14, 12, 26]),
         ("cumsum(a) / sum(a)", [0.1, 0.3, 0.6, 1]),
+        ("cumsum(0.25)", [0.25, 0.5, 0.75, 1]),
         (" 2 ** -i\n", [1, 0.5, 0.25, 0.125]),
         ("+".join("i" * 500), [0, 500, 1000, 1500]),
     ],
@@ -119,6 +120,7 @@ def test_a_formula_has_its_plain_meaning(text, expected):
         ("i # c", 3, "no meaning"),
         ("i > 0 ? 1 : 2", 7, "where(condition, a, b)"),
         ("1 + (i / 2)^2", 1, "`**` is a power"),
+        ("10^3", 1, "write `**` for a power"),
         ("3 + 1 // i", 5, "divides an integer by zero"),
         ("[1, 2][i]", 1, "from 0 to 3, on an axis of 2"),
         ("[1, 2, 3, 4][i - 1]", 1, "from -1 to 2"),
@@ -162,6 +164,16 @@ tensors:
     tensors = project.load()
     assert tensors["twice"].array().tolist() == pytest.approx([1.52, 7])
     assert (list(tensors), tensors["sum"].array().tolist()) == (["twice", "sum", "a"], [1, 3])
+
+
+def test_a_negative_variable_and_a_records_field_keep_their_values(project):
+    project.write("""
+variables: {n: -2}
+tensors:
+  - {name: motor, fields: {kp: q15}, values: {kp: 0.5}}
+  - {name: t, formula: "${n}**2 + kp", with: {kp: motor.kp}, dtype: float32}
+""")
+    assert project.load()["t"].array() == 4.5
 
 
 def test_damaged_formulas_give_values_or_our_error():

@@ -22,6 +22,15 @@ def test_each_file_is_a_tensor_named_by_its_stem_in_order(project):
     assert list(project.load()) == ["a", "a-1", "last"]
 
 
+def test_files_that_share_a_stem_keep_their_suffixes(project):
+    make(project.folder, "web/app.js", "web/app.css", "web/index.html")
+    assert list(project.write("tensors: {files: web/*, format: raw}").load()) == [
+        "app.css",
+        "app.js",
+        "index",
+    ]
+
+
 def test_globs_match_as_in_pythons_own(tmp_path):
     rng = random.Random(0)
     words = ["a", "ab", ".a", "b c"]
@@ -43,7 +52,7 @@ def test_globs_match_as_in_pythons_own(tmp_path):
     [
         ("t/*.png", "m.yaml:1:18: error: no file matches 't/*.png'"),
         ("gone/*.csv", "there is nothing in gone/"),
-        ("'[tu]/a.csv'", "two tensors are named 'a'"),
+        ("'[tu]/a.csv'", "two tensors are named 'a.csv'"),
     ],
 )
 def test_a_glob_that_cannot_work_is_an_error(project, pattern, message):

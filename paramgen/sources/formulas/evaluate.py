@@ -210,6 +210,11 @@ class _Walk:
         for link in reversed(links):
             right = self.value(link.right)
             with self._at(link):
+                base = link.left.value if isinstance(link.left, ast.Constant) else None
+                if isinstance(link.op, ast.BitXor) and base in (2, 10):
+                    raise Error(
+                        "`^` is exclusive or; write `**` for a power, or swap the two sides"
+                    )
                 result = self._apply(link.op, result, right)
         return result
 
@@ -245,6 +250,9 @@ class _Walk:
             raise Error(f"it is called as {_usage(name)}") from None
         if name in ("sum", "cumsum", "mean", "min", "max") and len(values) == 1:
             values = [self._spread(values[0], call.args[0])]
+        if name == "cumsum" and values and not values[0].shape and self._shape:
+            self._arithmetic.spend(abs(self._shape[-1]))
+            values[0] = np.repeat(values[0], max(self._shape[-1], 0))
         self._arithmetic.spend(max((value.size for value in values), default=0))
         return FUNCTIONS[name](self._arithmetic, *values, **named)
 

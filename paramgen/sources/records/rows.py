@@ -15,13 +15,14 @@ from paramgen.core.numbers import from_numbers, parse_number, parse_numbers
 from paramgen.core.tensor import Shape
 from paramgen.manifest.kinds import TRUTH
 from paramgen.manifest.model import Entry, Options
+from paramgen.sources.records import doubts
 from paramgen.sources.records.columns import Columns, Records
 from paramgen.sources.source import Source
 from paramgen.sources.tables import text_grid
 from paramgen.sources.tables.table import SAMPLE, Grid, Row, Table, cell_range, filled
 from paramgen.sources.tables.table_cells import is_dash, is_missing, is_number, is_slip
 from paramgen.sources.tables.table_values import Chosen, choose, decimal_mark, with_points
-from paramgen.sources.tables.text_lines import contents, without_comments
+from paramgen.sources.tables.text_lines import contents, is_blank, without_comments
 
 # A tab comes first, so that a table of one column keeps its decimal commas.
 _SEPARATORS = ("\t", ";", ",", "|", None)
@@ -31,18 +32,31 @@ _INDICES = re.compile(r"(?:\[\d+\]|[_. ]\d+)*")  # after the title of an array's
 def from_table(entry: Entry, source: Source, format: str) -> Records:
     titles = [options["column"] or name for name, options in entry.fields]
     titles += (column for column, _ in entry.where)
+    is_placed = source.reading.header is not None or source.reading.cells is not None
+    for _, options in entry.fields:
+        if (options["column"] or "").isdecimal() and not is_placed:
+            raise Error(
+                "`column` takes a title, and not a position; if this is the title, give `header`",
+                options.at["column"],
+            )
+    commented: list[Row] = []
     if format == "text":
-        grid = _text_grid(source, titles)
+        grid, commented = _text_grid(source, titles)
     else:
         grid = load("paramgen.sources.tables.workbook:read_grid")(source)
     top, below = _title_row(grid, titles, source)
     columns = {name: _columns(grid, top, name, options) for name, options in entry.fields}
     every = [column for own in columns.values() for column in own]
+    below = doubts.without_repeated_titles(grid, top, below, every)
     units = {options["unit"] for _, options in entry.fields}
     if source.reading.header is None and len(below) > 1 and _holds_units(below[0], every, units):
         below = below[1:]
     if not below:
         raise grid.error(top, None, "there are no rows below these titles; add some")
+    if source.reading.cells is None:
+        doubts.check_widths(grid, top, below)
+        doubts.check_comments(grid, top, commented, every)
+        doubts.check_no_summary(grid, () if entry.where else below)
     width = max(map(len, (row.cells for row in below))) if grid.sheet else filled(top.cells)
     table = Table(grid, [top], below, range(width), is_stated=True)
     # Every row helps to settle the decimal mark, and must be as long as the titles.
@@ -63,8 +77,11 @@ def from_table(entry: Entry, source: Source, format: str) -> Records:
     return Records(keys, lambda place: f"row {below[place].number}", read)
 
 
-def _text_grid(source: Source, titles: Sequence[str]) -> Grid:
-    """The file's cells, under the separator that shows the most of these titles in one line."""
+def _text_grid(source: Source, titles: Sequence[str]) -> tuple[Grid, list[Row]]:
+    """The file's cells, and the lines that were dropped as comments.
+
+    The separator is the one that shows the most of these titles in one line.
+    """
     original = contents(source)
     originals, lines = original.split("\n"), without_comments(original, source.path).split("\n")
     head = [line.lstrip("#%/ ") for line in originals[:SAMPLE]]
@@ -74,7 +91,12 @@ def _text_grid(source: Source, titles: Sequence[str]) -> Grid:
         return max((_matches(text_grid.split(line, separator), titles) for line in head), default=0)
 
     separator = text_grid.declared_separator(lines) or max(_SEPARATORS, key=score)
-    return text_grid.to_grid(lines, originals, separator, source.path)
+    commented = [
+        Row(number, number, text_grid.split(whole, separator))
+        for number, (line, whole) in enumerate(zip(lines, originals, strict=True), 1)
+        if line != whole and is_blank(line)
+    ]
+    return text_grid.to_grid(lines, originals, separator, source.path), commented
 
 
 def _matches(cells: Sequence[str], titles: Sequence[str]) -> int:
