@@ -52,11 +52,6 @@ PEERS = {
     "model.csv": [Peer("numpy", "[numpy.loadtxt(path, 'float32', delimiter=',')]")],
     "model.tflite": [
         Peer(
-            "tensorflow",
-            "(model.get_tensor(t['index']) for model in [tensorflow.lite.Interpreter(path)] "
-            "for t in model.get_tensor_details())",
-        ),
-        Peer(
             "tflite",
             "(model.Buffers(i).DataAsNumpy() for model in "
             "[tflite.Model.GetRootAs(open(path, 'rb').read())] "

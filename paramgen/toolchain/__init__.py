@@ -100,6 +100,8 @@ class Probing(Thread):
 
     def __enter__(self) -> Probing:
         self.start()
+        # Let the thread start the compiler. A busy caller would hardly let it run.
+        self.join(0.0015)
         return self
 
     def __exit__(self, *_: object) -> None:
