@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf, prod
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from paramgen.core.items import Refused
 from paramgen.core.tensor import Shape, Tensor, show_shape
 
 DAMAGED = "the model is damaged, so export it again"
+_MOST_LINES = 30  # of one error
 
 
 class Quantization(NamedTuple):
@@ -104,6 +104,14 @@ def constant(elements: Array, type: str, quantization: Quantization | None = Non
     return Value(type, stored.shape, quantization, stored)
 
 
+class Curve(NamedTuple):
+    """A row of `functions.FUNCTIONS`, with its parameters."""
+
+    kind: str
+    alpha: float = 0.0
+    beta: float = 1.0
+
+
 class Settings(NamedTuple):
     """An operator's options. Each kind heeds those that apply to it. Pairs are (height, width)."""
 
@@ -137,12 +145,21 @@ class Settings(NamedTuple):
     # Resizing.
     align_corners: bool = False
     half_pixel_centers: bool = False
+    # For RESAMPLE: where in the input each row of the output lies, and each column.
+    samples: tuple[tuple[float, ...], tuple[float, ...]] = ((), ())
+    blends: bool = False  # whether those may lie between pixels
     # Activations and recurrent layers.
-    alpha: float = 0.0  # the slope of LEAKY_RELU below zero
-    beta: float = 1.0  # multiplies the input of SOFTMAX
+    alpha: float = 0.0  # a function's first parameter, such as the slope of LEAKY_RELU below zero
+    beta: float = 1.0  # its second; it multiplies the input of SOFTMAX
+    gate: Curve = Curve("LOGISTIC")  # of a SEQUENCE layer
+    curve: Curve = Curve("TANH")
+    backwards: bool = False
     time_major: bool = False
     cell_clip: float = 0.0
     rank: int = 1  # the filters for each output of SVDF
+    # Layers in float32.
+    half_weights: bool = False  # they are stored as float16
+    is_tail: bool = False  # it ends an integer model, whose outputs have the reference's last bits
 
 
 class Operator(NamedTuple):
@@ -154,6 +171,7 @@ class Operator(NamedTuple):
     outputs: tuple[Value, ...]
     settings: Settings = Settings()
     refusal: str = ""  # why the importer knows that it cannot run, and what to do
+    node: str = ""  # its kind and name in a file of nodes, each of which may give several layers
 
     def optional(self, position: int) -> Value | None:
         return self.inputs[position] if position < len(self.inputs) else None
@@ -182,9 +200,11 @@ class Faults:
 
     def __init__(self) -> None:
         self._found: dict[int, tuple[str, str]] = {}
+        self._word = "layer"
 
     def add(self, operator: Operator, error: Error) -> None:
-        self._found.setdefault(operator.number, (operator.kind, error.message))
+        self._found.setdefault(operator.number, (operator.node or operator.kind, error.message))
+        self._word = "node" if operator.node else self._word
 
     def __contains__(self, operator: Operator) -> bool:
         return operator.number in self._found
@@ -194,11 +214,11 @@ class Faults:
         groups: dict[tuple[str, str], list[int]] = {}
         for number, fault in sorted(self._found.items()):
             groups.setdefault(fault, []).append(number)
-        lines = [f"{_layers(numbers)} ({kind}): {why}" for (kind, why), numbers in groups.items()]
+        lines = [
+            f"{self._word}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))} ({kind}): {why}"
+            for (kind, why), numbers in groups.items()
+        ]
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES:,} more"]
         if lines:
             raise Error("\n  ".join(["the model cannot run:", *lines]))
-
-
-def _layers(numbers: Iterable[int]) -> str:
-    listed = ", ".join(map(str, numbers))
-    return f"layers {listed}" if "," in listed else f"layer {listed}"

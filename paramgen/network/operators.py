@@ -1,4 +1,4 @@
-"""The table of all operators that can run. A new one is one row."""
+"""The tables of all operators that can run. A new one is one row."""
 
 from __future__ import annotations
 
@@ -8,14 +8,19 @@ from typing import NamedTuple
 from paramgen.core.errors import Error
 from paramgen.core.tensor import Shape
 from paramgen.network import moves, shapes
+from paramgen.network.functions import FUNCTIONS
 from paramgen.network.graph import Operator
 from paramgen.network.lowering import (
     activations,
     arithmetic,
     copies,
+    float_elements,
+    float_recurrent,
+    float_weighted,
     images,
     recurrent,
     reductions,
+    sampling,
     weighted,
 )
 from paramgen.network.lowering.builder import Builder, Lowering
@@ -39,7 +44,7 @@ class Move(NamedTuple):
 
 
 class Access(NamedTuple):
-    """An operator on a variable. Its outputs have the shapes that the file states."""
+    """An operator that keeps a state. Its outputs have the shapes that the importer states."""
 
     lower: Lowering
 
@@ -111,8 +116,41 @@ OPERATORS: dict[str, Computation | Move | Access] = {
     "ASSIGN_VARIABLE": Access(copies.assign_variable),
 }
 
+# No .tflite file has these. The ONNX importer makes them.
+_OWN_OPERATORS = {
+    "LOOKUP": Computation(shapes.same, sampling.look_up),
+    "TAKE": Computation(shapes.take, sampling.take),
+    "RESAMPLE": Computation(shapes.resample, sampling.resample),
+}
+
+# These take the place of the rows above where the output is float32.
+FLOAT_OPERATORS: dict[str, Computation | Access] = {
+    "CONV_2D": Computation(shapes.convolution, float_weighted.convolution),
+    "DEPTHWISE_CONV_2D": Computation(shapes.depthwise, float_weighted.depthwise),
+    "TRANSPOSE_CONV": Computation(shapes.transposed_convolution, float_weighted.transposed),
+    "FULLY_CONNECTED": Computation(shapes.dense, float_weighted.dense),
+    "BATCH_MATMUL": Computation(shapes.matrix_product, float_weighted.matrix_product),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": Computation(shapes.lstm, float_recurrent.lstm),
+    "SVDF": Computation(shapes.svdf, float_recurrent.svdf),
+    **dict.fromkeys(float_recurrent.SEQUENCES, Access(float_recurrent.sequence)),
+    "AVERAGE_POOL_2D": Computation(shapes.pool, float_elements.pool),
+    "MAX_POOL_2D": Computation(shapes.pool, float_elements.pool),
+    "RESIZE_BILINEAR": Computation(shapes.resize, sampling.resize_bilinear),
+    "SOFTMAX": Computation(shapes.same, float_elements.softmax),
+    "LOG_SOFTMAX": Computation(shapes.same, float_elements.softmax),
+    **dict.fromkeys(FUNCTIONS, Computation(shapes.same, float_elements.function)),
+    **dict.fromkeys(float_elements.PAIRS, Computation(shapes.broadcast, float_elements.pair)),
+    **dict.fromkeys(float_elements.FOLDS, Computation(shapes.reduction, float_elements.fold)),
+}
+
 
 def row_for(operator: Operator) -> Computation | Move | Access:
+    is_float = operator.outputs and operator.outputs[0].type == "float32"
+    is_exact = operator.settings.is_tail and operator.kind in ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC")
+    if is_float and operator.kind in FLOAT_OPERATORS and not is_exact:
+        return FLOAT_OPERATORS[operator.kind]
+    if operator.kind in _OWN_OPERATORS:
+        return _OWN_OPERATORS[operator.kind]
     if operator.kind in ("WHILE", "IF"):
         raise Error("loops and branches cannot run; unroll them, or use the fused LSTM operator")
     if operator.kind not in OPERATORS:

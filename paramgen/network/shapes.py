@@ -109,7 +109,8 @@ def transposed_convolution(operator: Operator) -> Shape:
     asked = operator.input(0)
     shape = tuple(asked.integers()) if asked.constant else operator.output.shape
     expect(len(shape) == 4 and (shape[0], shape[3]) == (image[0], filter[0]), operator)
-    expect(filter[3] == image[3] and min(shape) > 0, operator)
+    groups = image[3] // filter[3] if operator.input(2).type == "float32" else 1
+    expect(filter[3] * groups == image[3] and filter[0] % groups == 0 and min(shape) > 0, operator)
     return shape
 
 
@@ -158,6 +159,17 @@ def resize(operator: Operator) -> Shape:
     if max(sizes) > limits.RESIZED:
         raise Error(f"its height or width is over the limit of {limits.RESIZED:,}")
     return image[0], *sizes, image[3]
+
+
+def resample(operator: Operator) -> Shape:
+    image, (rows, columns) = ranked(operator.input(), 4), operator.settings.samples
+    return image[0], len(rows), len(columns), image[3]
+
+
+def take(operator: Operator) -> Shape:
+    shape = operator.input(0).shape
+    axis = axis_of(operator.settings.axis, len(shape))
+    return *shape[:axis], *operator.input(1).shape, *shape[axis + 1 :]
 
 
 def lstm(operator: Operator) -> Shape:

@@ -95,11 +95,15 @@ class _Folder:
         return operator.outputs
 
     def _computed(self, operator: Operator) -> Array | None:
-        """The result of quantising a constant, or of arithmetic on constant sizes, or None."""
+        """The result of converting a constant, or of arithmetic on constant sizes, or None."""
         source = operator.optional(0)
-        if operator.kind == "QUANTIZE" and source and source.constant and source.type == "float32":
+        conversion = (operator.kind, source.type) if source and source.constant else None
+        if source and conversion == ("QUANTIZE", "float32"):
             self._spend(source.nbytes)
             return _quantized(source.elements(), operator.output)
+        if source and conversion == ("DEQUANTIZE", "float16"):
+            self._spend(source.nbytes)
+            return source.elements()
         if not operator.inputs or not all(map(_is_plain_integers, operator.inputs)):
             return None
         with np.errstate(all="ignore"):

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from paramgen.core.errors import Error
 from paramgen.core.late import Late
-from paramgen.network import limits
+from paramgen.core.tensor import Shape
+from paramgen.network import limits, ports
 from paramgen.network.graph import DAMAGED, Graph, Operator, Quantization, Settings, Value
 from paramgen.sources.models import tflite
 from paramgen.sources.source import Source, checked_shape
@@ -23,9 +26,9 @@ _SYMMETRIC = 1  # in its MirrorPadMode
 _LONGEST_NAME = 1024
 
 
-def load(source: Source) -> Graph:
+def load(source: Source, input_shapes: Mapping[str, Shape] | None = None) -> Graph:
     try:
-        return _Reader(source).graph()
+        return _Reader(source).graph(input_shapes or {})
     except _MISREADINGS as error:
         raise Error(
             f"it cannot be read as a TFLite model ({type(error).__name__}); it is damaged or "
@@ -44,9 +47,13 @@ class _Reader:
         self._variables: dict[tuple[bytes, bytes], Value] = {}  # by container and name
         self._setup: dict[int, int] = {}  # each subgraph that runs once, and the layer that says so
         self._layers = self._operands = 0
+        self._widened: set[Value] = set()  # constants that the file holds as float16
+        self._has_integers = False  # whether any activation so far was turned from them to float32
 
-    def graph(self) -> Graph:
+    def graph(self, input_shapes: Mapping[str, Shape]) -> Graph:
         main = self._subgraph(0)
+        if input_shapes:
+            self._shape_inputs(main, input_shapes)
         operators = self._operators(0)
         setup = [
             operator._replace(number=caller)
@@ -58,6 +65,15 @@ class _Reader:
             for field in ("Inputs", "Outputs")
         )
         return Graph(inputs, outputs, tuple(operators), tuple(setup))
+
+    def _shape_inputs(self, main: Any, input_shapes: Mapping[str, Shape]) -> None:
+        slots = _vector(main, "Inputs", limits.PORTS)
+        values = [self._value(0, slot) for slot in slots]
+        names = [(main.Tensors(slot).Name() or b"").decode(errors="replace") for slot in slots]
+        for at, shape in ports.by_position(names, input_shapes).items():
+            sizes = _vector(main.Tensors(slots[at]), "ShapeSignature") or values[at].shape
+            ports.check_fit(names[at], shape, [None if size < 0 else size for size in sizes])
+            self._values[0, slots[at]] = replace(values[at], shape=shape)
 
     def _subgraph(self, index: int) -> Any:
         if not 0 <= index < self._model.SubgraphsLength():
@@ -93,7 +109,16 @@ class _Reader:
             self._setup.setdefault(options.InitSubgraphIndex(), number)
         inputs = tuple(None if slot == -1 else self._value(subgraph, slot) for slot in reads)
         outputs = tuple(self._value(subgraph, slot) for slot in writes)
-        return Operator(number, kind, inputs, outputs, _settings(options), refusal)
+        if kind == "DEQUANTIZE" and inputs and inputs[0]:
+            if inputs[0].type == "float16":
+                self._widened.update(outputs)
+            else:
+                self._has_integers = True
+        if kind == "GELU" and options and options.Approximate():
+            kind = "GELU_TANH"
+        has_halves = any(value in self._widened for value in inputs[1:2])
+        settings = _settings(options)._replace(half_weights=has_halves, is_tail=self._has_integers)
+        return Operator(number, kind, inputs, outputs, settings, refusal)
 
     def _kind(self, index: int) -> tuple[str, str]:
         """An operator's kind, and why it cannot run if it is a custom one."""

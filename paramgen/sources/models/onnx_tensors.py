@@ -17,7 +17,7 @@ from paramgen.sources.encodings import bit_patterns
 from paramgen.sources.schemas import schema
 from paramgen.sources.source import Source, checked_shape
 
-_TYPES = (  # by TensorProto.DataType
+TYPES = (  # by TensorProto.DataType
     *("undefined", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string"),
     *("bool", "float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
     *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4", "int4"),
@@ -47,9 +47,12 @@ def parse(source: Source, kind: str) -> Any:
     return _parsed(source, kind, outline)
 
 
+def type_name(code: int) -> str:
+    return TYPES[code] if 0 <= code < len(TYPES) else f"number {code}"
+
+
 def tensor(source: Source, name: str, proto: Any) -> Tensor | Refused:
-    code = proto.data_type
-    kind = _TYPES[code] if 0 <= code < len(_TYPES) else f"number {code}"
+    kind = type_name(proto.data_type)
     if kind not in DTYPES and not kind.startswith("float"):
         return Refused(name, f"of type {kind}, which has no dtype here")
     if proto.HasField("segment"):
