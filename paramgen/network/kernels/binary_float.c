@@ -1,4 +1,5 @@
-/* Combines two float32 tensors element by element. A step of 0 broadcasts an operand. */
+/* Combines two float32 tensors element by element. A step of 0 broadcasts an operand.
+ * The output may take the place of an operand of its own size. */
 #include "float_pairs.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* A function of each float32 element. */
+/* A function of each float32 element. It may work in place. */
 #include "float_functions.h"
 
 typedef struct {

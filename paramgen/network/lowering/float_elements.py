@@ -74,6 +74,7 @@ def function(builder: Builder, operator: Operator) -> None:
         parameters=reals(builder, operator.settings.alpha, operator.settings.beta),
         count=operator.output.size,
     )
+    builder.may_overlap(operator.input(), operator.output)
 
 
 def pair(builder: Builder, operator: Operator) -> None:
@@ -87,6 +88,9 @@ def pair(builder: Builder, operator: Operator) -> None:
         output=(output := builder.write(result)),
         elements=walk(result.shape, *steps),
     )
+    for operand in left, right:
+        if operand.size == result.size:
+            builder.may_overlap(operand, result)
     activate(builder, operator, output)
 
 

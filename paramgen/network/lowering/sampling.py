@@ -26,6 +26,7 @@ def look_up(builder: Builder, operator: Operator) -> None:
         table=builder.store("table", table.elements(), table.type),
         count=source.size,
     )
+    builder.may_overlap(source, operator.output)
 
 
 def take(builder: Builder, operator: Operator) -> None:

@@ -14,7 +14,7 @@ from paramgen.core.late import Late
 from paramgen.network.graph import DAMAGED
 from paramgen.network.onnx.model import Constant, Node, Stated, signed_offset
 
-reference = Late("onnx.reference", "onnx")
+onnx, reference = Late("onnx", "onnx"), Late("onnx.reference", "onnx")
 
 # These move the elements of their first input, so its scales can be moved in the same way.
 _MOVES = "Reshape Flatten Squeeze Unsqueeze Transpose Identity Slice Gather Split Expand Tile"
@@ -55,13 +55,16 @@ def folded(
 def _evaluated(
     node: Node, proto: Any, feeds: dict[str, Array], results: Sequence[Stated]
 ) -> list[Array]:
-    evaluator = reference.ReferenceEvaluator
+    evaluator, named = reference.ReferenceEvaluator, onnx.helper.make_empty_tensor_value_info
+    # Given a bare node, the evaluator would take no notice of the opset.
+    ends = [[named(name) for name in names if name] for names in (feeds, node.outputs)]
+    graph = onnx.helper.make_graph([proto], "node", *ends)
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             # The evaluator has QuantizeLinear only from version 19, which includes the older ones.
             opset = max(node.opset, 19) if node.kind == "QuantizeLinear" else node.opset
-            computed = evaluator(proto, opsets={"": opset}).run(None, feeds)
+            computed = evaluator(graph, opsets={"": opset}).run(None, feeds)
         pairs = zip(computed, results, strict=False)
         return [np.asarray(elements).reshape(stated.shape) for elements, stated in pairs]
     except Exception as error:  # The evaluator lets any of numpy's errors through.

@@ -86,6 +86,14 @@ def slice_(t: Translation, node: Node) -> None:
     t.put(node.outputs[0], sliced(t, held, chosen))
 
 
+def reverse(t: Translation, node: Node) -> None:
+    held = t.held(node.inputs[0])
+    axis = axis_of(node.get("time_axis"), len(held.shape))
+    if set(t.option(node, "sequence lengths", 1)) != {held.shape[axis]}:
+        raise Error("its sequences are shorter than its input; export it with their real length")
+    t.put(node.outputs[0], sliced(t, held, {axis: range(held.shape[axis])[::-1]}))
+
+
 def split(t: Translation, node: Node) -> None:
     held = t.held(node.inputs[0])
     axis = axis_of(node.get("axis"), len(held.shape))

@@ -48,6 +48,7 @@ NODES: dict[str, Callable[[Translation, Node], None]] = {
     "DepthToSpace": moves.blocks,
     "SpaceToDepth": moves.blocks,
     "Slice": moves.slice_,
+    "ReverseSequence": moves.reverse,
     "Split": moves.split,
     "Gather": moves.gather,
     "GatherND": moves.gather_nd,
