@@ -68,7 +68,7 @@ OPERATORS: dict[str, Computation | Move | Access] = {
     "MAXIMUM": Computation(shapes.broadcast, arithmetic.extreme),
     "MINIMUM": Computation(shapes.broadcast, arithmetic.extreme),
     "PRELU": Computation(shapes.broadcast, arithmetic.prelu),
-    "QUANTIZE": Computation(shapes.same, activations.quantize),
+    "QUANTIZE": Computation(shapes.same, float_elements.quantize),
     "DEQUANTIZE": Computation(shapes.same, activations.dequantize),
     "RELU": Computation(shapes.same, activations.relu),
     "RELU_N1_TO_1": Computation(shapes.same, activations.relu),

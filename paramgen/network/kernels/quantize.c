@@ -1,4 +1,5 @@
-/* From float32 to integers, with halves rounded away from zero. NaN becomes the least integer. */
+/* From float32 to integers, with halves rounded away from zero. NaN becomes the least integer.
+ * An 8-bit output may take the place of the input. */
 #include "fixed_point.h"
 
 typedef struct {

@@ -9,6 +9,7 @@ import numpy as np
 from paramgen.core.errors import Error
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Value
+from paramgen.network.lowering import activations
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.operands import walk, window
 from paramgen.network.moves import View
@@ -75,6 +76,13 @@ def function(builder: Builder, operator: Operator) -> None:
         count=operator.output.size,
     )
     builder.may_overlap(operator.input(), operator.output)
+
+
+def quantize(builder: Builder, operator: Operator) -> None:
+    """A float32 input is often the largest tensor of all, so its integers may take its place."""
+    activations.quantize(builder, operator)
+    if operator.input().type == "float32" and operator.output.dtype.bits == 8:
+        builder.may_overlap(operator.input(), operator.output)
 
 
 def pair(builder: Builder, operator: Operator) -> None:

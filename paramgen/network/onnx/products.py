@@ -45,12 +45,19 @@ def _dense(t: Translation, node: Node, source: Held, matrix: Constant, bias: Arr
     t.finish(layer.name, kept.holding(result, shape))
 
 
+def _swap(factor: Tensor) -> list[int]:
+    """The order in which the last two axes change places."""
+    axes = list(range(len(factor.shape)))
+    return axes[:-2] + axes[:-3:-1]
+
+
 def _product(t: Translation, first: Tensor, second: Tensor, coding: Coding) -> Held:
     """The kernel can read either factor transposed."""
+    first = with_shape(first, (1, *first.shape)) if len(first.shape) == 1 else first
+    second = with_shape(second, (*second.shape, 1)) if len(second.shape) == 1 else second
     operands, flips = [], []
     for factor in first, second:
-        swap = *range(len(factor.shape) - 2), len(factor.shape) - 1, len(factor.shape) - 2
-        swapped = factor.transposed(swap) if isinstance(factor, Held) else None
+        swapped = factor.transposed(_swap(factor)) if isinstance(factor, Held) else None
         flips.append(bool(swapped and swapped.is_plain and min(swapped.shape[-2:]) > 1))
         chosen = swapped if swapped and flips[-1] else factor
         operands.append(t.plain(chosen, FLOAT if coding == FLOAT else None))
@@ -63,20 +70,18 @@ def matrix_product(t: Translation, node: Node) -> None:
     first, second = map(t.real, node.inputs)
     if isinstance(first, Held) and isinstance(second, Constant) and len(second.shape) == 2:
         _dense(t, node, first, second.moved(np.transpose), None)
-        return
-    first = with_shape(first, (1, *first.shape)) if len(first.shape) == 1 else first
-    second = with_shape(second, (*second.shape, 1)) if len(second.shape) == 1 else second
-    t.put(node.outputs[0], _product(t, first, second, t.target(node.outputs[0], first, second)))
+    else:
+        t.put(node.outputs[0], _product(t, first, second, t.target(node.outputs[0], first, second)))
 
 
 def gemm(t: Translation, node: Node) -> None:
     name, alpha, beta = node.outputs[0], node.get("alpha", 1), node.get("beta", 1)
     first, second = (
-        t.transposed(t.real(operand), (1, 0)) if node.get(flag) else t.real(operand)
-        for operand, flag in zip(node.inputs, ("transA", "transB"), strict=False)
+        t.transposed(factor, _swap(factor)) if node.get(flag) else factor
+        for factor, flag in zip(map(t.real, node.inputs), ("transA", "transB"), strict=False)
     )
     term = t.real(node.inputs[2]) if node.input(2) and beta else None
-    bias = weights.along(term.elements, t.shape(name), 1) if isinstance(term, Constant) else None
+    bias = weights.along(term.elements, t.shape(name), -1) if isinstance(term, Constant) else None
     if isinstance(first, Held) and isinstance(second, Constant) and (not term or bias is not None):
         _dense(t, node, first, second.moved(np.transpose), None if bias is None else bias * beta)
         return

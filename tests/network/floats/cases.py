@@ -79,7 +79,7 @@ class Writer:
         return path
 
 
-def _window(w, dilates=True, pads=True):
+def sliding(w, dilates=True, pads=True):
     """An image's sizes, a window, and the options."""
     rank = w.choose(1, 2, 2)
     window, options = w.shape(rank, 4), {"strides": w.shape(rank, 3)}
@@ -121,7 +121,7 @@ def _followed(w, result, channels, rank):
 
 
 def convolution(w):
-    sizes, window, options = _window(w)
+    sizes, window, options = sliding(w)
     groups, depth, filters = w.choose(
         (1, w.between(1, 9), w.between(1, 19)),
         (w.between(2, 3), w.between(1, 4), w.between(1, 11)),
@@ -137,7 +137,7 @@ def convolution(w):
 
 
 def transposed_convolution(w):
-    (sizes, window, options), (groups, depth, filters) = _window(w), (w.between(1, 2), *w.shape(2))
+    (sizes, window, options), (groups, depth, filters) = sliding(w), (w.between(1, 2), *w.shape(2))
     if "pads" in options:
         options["pads"] = [size // 2 for size in options["pads"]]
         options["output_padding"] = [w.between(0, step - 1) for step in options["strides"]]
@@ -182,7 +182,7 @@ def unflattened(w):
 
 def pool(w):
     kind = w.choose("MaxPool", "AveragePool")
-    sizes, window, options = _window(w, dilates=kind == "MaxPool" and w.opset >= 10)
+    sizes, window, options = sliding(w, dilates=kind == "MaxPool" and w.opset >= 10)
     if w.opset >= 10 and "pads" in options:
         options["ceil_mode"] = w.between(0, 1)
     if kind == "AveragePool":
