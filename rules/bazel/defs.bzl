@@ -45,6 +45,7 @@ def _library(ctx):
         srcs = [table] + (data if ctx.attr.emit == "c" else []),
         public_hdrs = headers,
         includes = [table.dirname],
+        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
         **common
     )
     if ctx.attr.emit != "c":
@@ -56,7 +57,8 @@ def _library(ctx):
         ])
     linking, linked = cc_common.create_linking_context_from_compilation_outputs(
         compilation_outputs = objects,
-        linking_contexts = [ctx.attr._runtime[CcInfo].linking_context],  # one for all manifests
+        # The runtime is one library for all manifests.
+        linking_contexts = [dep[CcInfo].linking_context for dep in ctx.attr.deps + [ctx.attr._runtime]],
         alwayslink = True,  # for tensors with `keep`, which nothing may refer to
         disallow_dynamic_library = True,
         **common
@@ -87,6 +89,7 @@ paramgen_library = rule(
             doc = "More files, each with the name that the manifest uses for it: for downloads.",
             allow_files = True,
         ),
+        "deps": attr.label_list(doc = "The kernel library that a model calls.", providers = [CcInfo]),
         "target": attr.string(doc = "The manifest's target; needed if it has several."),
         "variables": attr.string_dict(doc = "Values for the manifest's variables."),
         "emit": attr.string(doc = "The emitter.", default = "object", values = OUTPUTS["data"].keys()),
@@ -106,13 +109,14 @@ _LIBRARY = attr.label(
 )
 
 def _pack(ctx):
-    address = ctx.attr.hex_address
-    default = ctx.label.name + (".hex" if address else ".pack")
-    pack = ctx.outputs.out or ctx.actions.declare_file(default)
-    if pack.extension.lower() == "hex" and not address:
+    options = {"hex": ctx.attr.hex_address, "address": ctx.attr.address, "family": ctx.attr.family}
+    has_address = ctx.attr.hex_address or ctx.attr.address
+    suffix = ".uf2" if ctx.attr.family else ".hex" if has_address else ".pack"
+    pack = ctx.outputs.out or ctx.actions.declare_file(ctx.label.name + suffix)
+    if pack.extension.lower() == "hex" and not has_address:
         fail("%s needs its address; add hex_address" % pack.basename)
     arguments = ["-q", "-o", pack.path, "--label=" + ctx.attr.label]
-    arguments += ["--hex=" + address] if address else []
+    arguments += ["--%s=%s" % pair for pair in options.items() if pair[1]]
     run_job(ctx, ctx.attr.library[JobInfo], "pack", arguments, [pack], variables = ctx.attr.variables)
     return [DefaultInfo(files = depset([pack]))]
 
@@ -121,9 +125,11 @@ paramgen_pack = rule(
     doc = "A pack of a manifest's tensors, to be flashed apart from the firmware.",
     attrs = {
         "library": _LIBRARY,
-        "out": attr.output(doc = "The file; by default NAME.pack or NAME.hex."),
+        "out": attr.output(doc = "The file; by default NAME.pack, NAME.hex or NAME.uf2."),
         "variables": attr.string_dict(doc = "Values that take the place of the library's."),
         "label": attr.string(doc = "Up to 63 bytes of text to store in the pack."),
+        "address": attr.string(doc = "Where an `out` named .hex, .srec or .uf2 is flashed."),
+        "family": attr.string(doc = "The chip that a .uf2 is for."),
         "hex_address": attr.string(doc = "Write Intel HEX for this address, such as \"0x8040000\"."),
     },
 )
