@@ -11,7 +11,7 @@ PG_KERNEL void pg_pool_float(const pg_pool_float_layer *layer, pg_memory memory,
 {
     const pg_window *window = &layer->window;
     const int32_t channels = window->channels, tap_step = window->x.dilation * channels;
-    const int32_t row_step = window->y.dilation * window->x.input;
+    const int32_t row_step = pg_pixel(window, 0, pg_min(window->y.dilation, window->y.input), 0);
     const float *input = (const float *)pg_read(memory, layer->input);
     float *output = (float *)pg_write(memory, layer->output);
 
@@ -28,7 +28,7 @@ PG_KERNEL void pg_pool_float(const pg_pool_float_layer *layer, pg_memory memory,
             for (int32_t channel = 0; channel < channels; channel++) {
                 float result = operation == PG_MAXIMUM ? corner[channel] : 0;
                 for (int32_t row = 0; row < rows; row++) {
-                    const float *at = corner + row * row_step * channels + channel;
+                    const float *at = corner + row * row_step + channel;
                     if (operation == PG_MAXIMUM) {
                         for (int32_t i = 0; i < taps; i++) {
                             if (at[i * tap_step] > result) result = at[i * tap_step];

@@ -1,5 +1,5 @@
 /* The products of two batches of float32 matrices, both of which may be activations. */
-#include "float_lanes.h"
+#include "float_base.h"
 #include "walk.h"
 
 typedef struct {

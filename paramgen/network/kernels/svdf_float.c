@@ -23,12 +23,12 @@ PG_KERNEL void pg_svdf_float(const pg_svdf_float_layer *layer, pg_memory memory,
     for (int32_t batch = 0; batch < layer->batches; batch++, input += layer->features.depth) {
         const void *weights = pg_read(memory, layer->time_weights);
         pg_float_vectors(&layer->features, memory, 1, input, newest, form);
-        for (int32_t unit = 0, filter = 0; filter < layer->features.rows; unit++) {
+        for (int32_t unit = 0, filter = 0, at = 0; filter < layer->features.rows; unit++) {
             float sum = biases[unit];
             for (int32_t part = 0; part < layer->rank; part++, filter++)
             for (int32_t left = layer->length; left > 0; left--, history++) {
                 *history = left > 1 ? history[1] : newest[filter];
-                sum = pg_multiply_add(sum, *history, pg_next_weight(&weights, form));
+                sum = pg_multiply_add(sum, *history, pg_weight(weights, at++, form));
             }
             *output++ = sum;
         }

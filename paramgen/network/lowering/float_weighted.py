@@ -20,7 +20,7 @@ from paramgen.network.moves import View
 from paramgen.network.program import Field, Place
 from paramgen.network.shapes import Slide
 
-_WIDTHS = 8, 4, 2, 1  # of the blocks in kernels/float_matrix.h
+_WIDTHS = 8, 6, 4, 2, 1  # of the blocks in kernels/float_matrix.h
 _WEIGHTED = "CONV", "FULLY_CONNECTED", "MATMUL", "SEQUENCE", "SVDF"  # in the kinds' names
 
 

@@ -43,13 +43,16 @@ def _described(
         (output * units.output, outputs, tap * units.tap, taps, input * units.input)
         for output, outputs, tap, taps, input in stretches
     )
+    # A step that is never taken could be too large for a descriptor.
+    output_step, input_step = steps[:2] if max(row[1] for row in rows) > 1 else (1, 1)
+    tap_step, tap_input = steps[2:] if max(row[3] for row in rows) > 1 else (1, 1)
     return {
         "stretches": Table("pg_stretch", rows),
         "count": len(rows),
-        "output_step": steps[0] * units.output,
-        "input_step": steps[1] * units.input,
-        "tap_weight": steps[2] * units.tap,
-        "tap_input": steps[3] * units.input,
+        "output_step": output_step * units.output,
+        "input_step": input_step * units.input,
+        "tap_weight": tap_step * units.tap,
+        "tap_input": tap_input * units.input,
     }
 
 

@@ -168,6 +168,8 @@ def pool(t: Translation, node: Node) -> None:
     if any(map(t.is_used, node.outputs[1:])):
         raise Error("the positions of its maxima are used; export it without `return_indices`")
     source = t.held(node.inputs[0])
+    if not source.value.quantization:
+        t.real(node.inputs[0])
     _frame(source.shape)
     coding, stops = Coding.of(source), t.shape(name)[2:]
     if not is_maximum and t.target(name, source) != coding:

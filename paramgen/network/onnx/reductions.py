@@ -58,6 +58,8 @@ def reduction(t: Translation, node: Node) -> None:
     axes = [axis_of(axis, rank) for axis in t.option(node, "axes", 1, [])]
     if not axes and not node.get("noop_with_empty_axes"):
         axes = list(range(2 if node.kind.startswith("Global") else 0, rank))
+    if not axes:  # Each element is reduced alone, along an axis that is added for it.
+        held, axes = held._replace(shape=(*held.shape, 1)), [rank]
     held = apply(t, Curve(before), held) if before else held
     source = result = FLOAT
     if kind in ("REDUCE_MAX", "REDUCE_MIN"):

@@ -68,14 +68,19 @@ class Writer:
         first = self.integers(lists.pop(next(iter(lists))))
         return self.node(kind, *inputs, first, **lists)
 
-    def save(self, path):
+    def ends(self):
         read = {name for node in self.graph.node for name in node.input}
-        ends = [name for node in self.graph.node for name in node.output if name not in read]
-        if not self.graph.output:
-            self.graph.output.extend(map(helper.make_empty_tensor_value_info, ends))
+        names = [name for node in self.graph.node for name in node.output if name not in read]
+        return list(map(helper.make_empty_tensor_value_info, names))
+
+    def model(self):
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
-        model = helper.make_model(self.graph, opset_imports=opsets, ir_version=10)
-        onnx.save(onnx.shape_inference.infer_shapes(model), path)
+        return helper.make_model(self.graph, opset_imports=opsets, ir_version=10)
+
+    def save(self, path):
+        if not self.graph.output:
+            self.graph.output.extend(self.ends())
+        onnx.save(onnx.shape_inference.infer_shapes(self.model()), path)
         return path
 
 

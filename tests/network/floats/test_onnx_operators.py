@@ -7,6 +7,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from tests.network.firmware import TARGETS
 from tests.network.floats import cases
 from tests.network.floats.cases import EVERY_CASE, FAMILIES, Writer, model_of
 from tests.network.floats.running import (
@@ -104,6 +105,28 @@ def test_the_kernels_are_strict_c_plus_plus_and_need_no_library(tmp_path):
     assert {name for name in needed if not name.startswith("m_")} <= {"memcpy", "memset"}
     for flags in "", "--target=thumbv7em-none-eabihf -mcpu=cortex-m4 -ffreestanding":
         run(f"clang++ -x c++ {flags} -O1 -Wall -Wextra -Wpedantic -Werror -c m.c", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "cc",
+    [
+        "arm-none-eabi-gcc -O0",
+        "arm-none-eabi-gcc -Os -ffixed-r9 -fno-omit-frame-pointer",
+        "clang --target=thumbv7em-none-eabihf -ffreestanding -fshort-enums -O0",
+        "clang --target=thumbv7em-none-eabihf -ffreestanding -fshort-enums -O2",
+    ],
+)
+def test_the_assembly_gives_the_bits_of_the_plain_c(cc, tmp_path):
+    need(cc.split()[0])
+    path, m4 = model_of(cases.WEIGHTED, 3, tmp_path / "m.onnx"), TARGETS["m4"]
+    run_model(path, tmp_path, samples(compiled(path)), "m4", "dtype: float16")
+    core, printed = "-mthumb -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16", []
+    for flags in "", "-DPG_NO_ASSEMBLY":
+        run(f"{cc} {core} {flags} -ffp-contract=off -c m.c", tmp_path)
+        run(f"{m4.cc} main.c m.o m_data.o {m4.link} -o image.exe", tmp_path)
+        run(["sh", "-c", f"{m4.runner} image.exe > printed.txt"], tmp_path)
+        printed.append((tmp_path / "printed.txt").read_text())
+    assert printed[0] == printed[1] and len(printed[0]) > 1000
 
 
 def test_functions_keep_their_special_values(tmp_path):
