@@ -40,7 +40,7 @@ PG_INLINE float pg_widen(uint16_t half)
 #endif
 }
 
-PG_INLINE float pg_weight(const void *weights, int32_t index, int is_half)
+PG_INLINE float pg_real_weight(const void *weights, int32_t index, int is_half)
 {
     return is_half ? pg_widen(((const uint16_t *)weights)[index]) : ((const float *)weights)[index];
 }

@@ -20,7 +20,8 @@ typedef struct {
     int32_t spacing; /* from one input of a run to the next */
 } pg_sweep;
 
-#ifdef PG_ARM_FPU
+/* Unoptimised code has too few registers to spare. */
+#if defined(PG_ARM_FPU) && defined(__OPTIMIZE__)
 
 /* The inputs are in s0 to s7, the weights in s8 to s15, and the sums in s16 to s23. These pieces
  * are for blocks of 2, 4, 6 and 8 rows. */
@@ -85,7 +86,7 @@ typedef struct {
 #define PG_STORE_LANE(lane) if (lane < width) out[lane] = sums[lane];
 #define PG_ADD_LANE(lane) \
     if (lane < width) { \
-        const float weight = pg_weight(w + at_w, lane, form & PG_HALF_WEIGHTS); \
+        const float weight = pg_real_weight(w + at_w, lane, form & PG_HALF_WEIGHTS); \
         const float input = term[form & PG_FLOAT_DEPTHWISE ? lane : 0]; \
         sums[lane] = pg_multiply_add(sums[lane], input, weight); \
     }
@@ -97,7 +98,7 @@ PG_INLINE void pg_float_sweep(const pg_sweep *sweep, const float *x, const char 
 {
     const int32_t run_x = sweep->run_input, run_w = sweep->run_weights, spacing = sweep->spacing;
     int32_t pixels = sweep->pixels, runs, n;
-#ifdef PG_ARM_FPU
+#ifdef PG_ARM_BLOCK
     PG_ARM_BLOCK(2, "{s0-s1}", "{s8-s9}", "{s12}")
     PG_ARM_BLOCK(4, "{s0-s3}", "{s8-s11}", "{s12-s13}")
     PG_ARM_BLOCK(6, "{s0-s5}", "{s8-s13}", "{s12-s14}")

@@ -28,7 +28,7 @@ PG_KERNEL void pg_svdf_float(const pg_svdf_float_layer *layer, pg_memory memory,
             for (int32_t part = 0; part < layer->rank; part++, filter++)
             for (int32_t left = layer->length; left > 0; left--, history++) {
                 *history = left > 1 ? history[1] : newest[filter];
-                sum = pg_multiply_add(sum, *history, pg_weight(weights, at++, form));
+                sum = pg_multiply_add(sum, *history, pg_real_weight(weights, at++, form));
             }
             *output++ = sum;
         }

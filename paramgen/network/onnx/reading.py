@@ -36,6 +36,7 @@ _SHAPE_DATA = 1024  # the most elements of a constant that inference may need to
 # 21, and it has always dropped a pooling window that starts in the padding, as 22 says.
 _READ_AS = {"QuantizeLinear": 21, "DequantizeLinear": 21, "MaxPool": 22, "AveragePool": 22}
 _KEEP_SHAPE = "GroupNormalization", "MeanVarianceNormalization", "Scaler", "Normalizer", "ZipMap"
+_TAKE_ANY_NUMBER = "Concat", "Sum", "Mean", "Max", "Min"  # of inputs, none of which is optional
 _BATCH, _LENGTH = re.compile("batch|^[nb]$", re.I), re.compile("seq|time|len|frame|^t$", re.I)
 
 
@@ -203,6 +204,8 @@ class _Reader:
         if function:
             self._call(node, proto, function, depth)
             return
+        if "" in (node.inputs if node.kind in _TAKE_ANY_NUMBER else node.inputs[:1]):
+            raise Error(f"it lacks an input; {DAMAGED}")
         operands = {name: self.find(name) for name in node.inputs if name}
         if node.kind == "If":
             self._branch(node, proto, depth)

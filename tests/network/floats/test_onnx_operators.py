@@ -1,12 +1,15 @@
 """Every kind of node, on random shapes and options, gives ONNX Runtime's values."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
+from paramgen.network import kernels
+from paramgen.network.program import InstructionSet
 from tests.network.firmware import TARGETS
 from tests.network.floats import cases
 from tests.network.floats.cases import EVERY_CASE, FAMILIES, Writer, model_of
@@ -111,8 +114,7 @@ def test_the_kernels_are_strict_c_plus_plus_and_need_no_library(tmp_path):
     "cc",
     [
         "arm-none-eabi-gcc -O0",
-        "arm-none-eabi-gcc -Os -ffixed-r9 -fno-omit-frame-pointer",
-        "clang --target=thumbv7em-none-eabihf -ffreestanding -fshort-enums -O0",
+        "arm-none-eabi-gcc -Og -ffixed-r9 -fno-omit-frame-pointer",
         "clang --target=thumbv7em-none-eabihf -ffreestanding -fshort-enums -O2",
     ],
 )
@@ -127,6 +129,19 @@ def test_the_assembly_gives_the_bits_of_the_plain_c(cc, tmp_path):
         run(["sh", "-c", f"{m4.runner} image.exe > printed.txt"], tmp_path)
         printed.append((tmp_path / "printed.txt").read_text())
     assert printed[0] == printed[1] and len(printed[0]) > 1000
+
+
+@pytest.mark.parametrize("core", InstructionSet)
+def test_all_the_kernels_can_share_one_file(core, tmp_path):
+    """A model may mix integer and float layers, so no two kernels may use one name."""
+    need("arm-none-eabi-gcc")
+    names = [path.stem for path in Path(kernels.FOLDER).glob("*.c")]
+    (tmp_path / "all.c").write_text(
+        f"{kernels.source(names)}\n{kernels.microkernels(names, core)}\n"
+    )
+    flags = "-mcpu=cortex-m55" if core.name == "HELIUM" else "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16"
+    flags += " -mfloat-abi=hard -O2 -Werror -fsyntax-only"
+    assert not run(f"arm-none-eabi-gcc {flags} all.c", tmp_path)
 
 
 def test_functions_keep_their_special_values(tmp_path):

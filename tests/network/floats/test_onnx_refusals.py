@@ -23,7 +23,7 @@ def test_one_error_names_each_node_that_has_no_kernel(tmp_path):
     w, empty = Writer(), helper.make_graph([], "body", [], [])
     found = w.node("NonZero", w.node("Relu", w.input([4])))
     looped = w.node("Loop", "", "", w.node("Cast", found, to=1), body=empty)
-    w.node("Relu", w.node("DynamicQuantizeLinear", looped))
+    w.node("DynamicQuantizeLinear", looped, outputs=3)
     title, shape, loop, dynamic = refusal(w, tmp_path).split("\n  ")
     assert title == "the model cannot run:"
     assert shape.startswith("node 1 (NonZero 'NonZero3'): the shape of its output depends on")

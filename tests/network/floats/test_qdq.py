@@ -69,8 +69,8 @@ def weighted(w):
 
 def between_layers(w):
     """The quantiser leaves some kinds alone, unless layers around them are quantised."""
-    x = w.node("Conv", w.input([1, 3, 6, 6]), w.weights(4, 3, 1, 1))
-    y = w.node("Conv", x, w.weights(4, 4, 1, 1))
+    same = w.constant(np.eye(4).reshape(4, 4, 1, 1), "f4")  # Others would magnify a step.
+    x, y = (w.node("Conv", w.input([1, 4, 6, 6]), same) for _ in range(2))
     padding = w.integers([0, 0, 1, 2, 0, 0, 0, 1])
     for result in (
         *(w.node(kind, x) for kind in ("Sigmoid", "Tanh", "HardSwish", "LeakyRelu", "Elu", "Gelu")),
@@ -78,7 +78,7 @@ def between_layers(w):
         w.node("Mul", x, w.weights(4, 1, 1)),
         w.node("Div", x, w.constant(3, "f4")),
         w.node("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1),
-        w.node("AveragePool", x, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+        w.node("AveragePool", x, kernel_shape=[3, 3], strides=[5, 5], ceil_mode=1),
         w.node("MaxPool", x, kernel_shape=[2, 2], dilations=[2, 1]),
         w.node("GlobalAveragePool", x),
         w.listed("ReduceMean", x, axes=[2]),
@@ -92,7 +92,7 @@ def between_layers(w):
         ),
         cases.batch_norm(w, x, 4),
     ):
-        w.node("Conv", result, w.constant(np.eye(4).reshape(4, 4, 1, 1), "f4"))
+        w.node("Conv", result, same)
 
 
 @pytest.mark.parametrize("form", FORMS)
