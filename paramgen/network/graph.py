@@ -193,6 +193,8 @@ class Graph(NamedTuple):
     outputs: tuple[Value, ...]
     operators: tuple[Operator, ...]  # in the order in which they run
     setup: tuple[Operator, ...] = ()  # run once, to give the variables their first values
+    # Whether a scaled sum is rounded once, as in ONNX, or twice, as in TensorFlow Lite Micro.
+    rounds_once: bool = False
 
 
 class Faults:

@@ -36,7 +36,8 @@ def simplify(graph: Graph, faults: Faults) -> Graph:
         check_size(value)
     folder = _Folder(faults)
     setup, operators = tuple(folder.run(graph.setup)), tuple(folder.run(graph.operators))
-    return Graph(graph.inputs, tuple(map(folder.current, graph.outputs)), operators, setup)
+    outputs = tuple(map(folder.current, graph.outputs))
+    return graph._replace(outputs=outputs, operators=operators, setup=setup)
 
 
 def check_size(value: Value) -> None:

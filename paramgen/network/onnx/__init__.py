@@ -39,4 +39,4 @@ def load(source: Source, input_shapes: Mapping[str, Shape] | None = None) -> Gra
             raise Error(f"it has more than the limit of {limits.LAYERS:,} layers; split it")
     faults.check()
     outputs = tuple(map(translation.output, model.outputs))
-    return tidying.tidied(Graph(inputs, outputs, tuple(translation.operators)))
+    return tidying.tidied(Graph(inputs, outputs, tuple(translation.operators), rounds_once=True))

@@ -62,18 +62,10 @@ _IN_TABLES: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def _look_up(t: Translation, held: Held, compute: Callable[[Array], Array], coding: Coding) -> Held:
-    source = held.value
-    steps = np.arange(256).astype(np.int8).astype(np.float64) - source.zero_point
-    with np.errstate(all="ignore"):
-        table = t.constant(compute(steps * source.scale), coding)
-    return held._replace(value=t.add("LOOKUP", [source, table], coding.value(source.shape)))
-
-
 def apply(t: Translation, curve: Curve, held: Held, coding: Coding = FLOAT) -> Held:
     """A function of each element. With an int8 coding, the operand must have one too."""
     if coding != FLOAT:
-        return _look_up(t, held, lambda x: FUNCTIONS[curve.kind](x, *curve[1:]), coding)
+        return t.looked_up(held, lambda x: FUNCTIONS[curve.kind](x, *curve[1:]), coding)
     source = t.converted(held, FLOAT).value
     result = FLOAT.value(source.shape)
     return held._replace(
@@ -151,7 +143,7 @@ def _with_number(
     t: Translation, kind: str, held: Held, number: Array, order: int, coding: Coding
 ) -> Held:
     """With one number as the other operand, arithmetic is a function of each element."""
-    return _look_up(t, held, lambda x: _IN_TABLES[kind](*(x, number)[::order]), coding)
+    return t.looked_up(held, lambda x: _IN_TABLES[kind](*(x, number)[::order]), coding)
 
 
 def comparison(t: Translation, node: Node) -> None:

@@ -304,9 +304,21 @@ class Translation:
         if Coding.of(held) == coding:
             return held
         kind, source = "DEQUANTIZE" if coding == FLOAT else "QUANTIZE", held.value
-        result = coding.value(source.shape)
-        value = self.once((source, kind, coding), lambda: self.add(kind, [source], result))
-        return held._replace(value=value)
+
+        def convert() -> Value:
+            if coding.is_int8 and Coding.of(held).is_int8:  # QUANTIZE would round twice.
+                return self.looked_up(held, np.asarray, coding).value
+            return self.add(kind, [source], coding.value(source.shape))
+
+        return held._replace(value=self.once((source, kind, coding), convert))
+
+    def looked_up(self, held: Held, compute: Callable[[Array], Array], coding: Coding) -> Held:
+        """Any function from int8 to int8, as a table."""
+        source = held.value
+        steps = np.arange(256).astype(np.int8).astype(np.float64) - source.zero_point
+        with np.errstate(all="ignore"):
+            table = self.constant(compute(steps * source.scale), coding)
+        return held._replace(value=self.add("LOOKUP", [source, table], coding.value(source.shape)))
 
     def stored(self, held: Held) -> Value:
         """A value, of any shape, that has a tensor's elements in ONNX's order."""

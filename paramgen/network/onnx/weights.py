@@ -112,13 +112,15 @@ def layer(
 
 
 def _integers(t: Translation, weights: Constant) -> Value | None:
-    """The weights as int8 with no zero point, or None if a row has more than one scale."""
+    """The weights as int8, or None if a row has more than one scale."""
     assert weights.scales is not None
     rows = len(weights.elements)
     reals, scales = weights.elements.reshape(rows, -1), weights.scales.reshape(rows, -1)
     if (scales != scales[:, :1]).any():
         return None
     t.model.budget.spend(reals.size)
+    if len(weights.shape) == 2 and (coding := Coding.of(weights)).is_int8:
+        return t.constant(reals, coding)  # Only the dense kernel can take off a zero point.
     with np.errstate(all="ignore"):
         steps = np.rint(np.nan_to_num(reals / scales))
         # A row whose zero point puts it outside int8 is rounded again, to a coarser scale.
