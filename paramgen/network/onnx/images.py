@@ -94,14 +94,15 @@ def convolution(t: Translation, node: Node) -> None:
         return filter.moved(lambda w: w.transpose(order).reshape(_image_shape(filter.shape)))
 
     layer = weights.layer(t, name, 1, source, (node.inputs[1], "Conv"), arranged, _bias(t, node))
-    is_depthwise = groups == source.shape[1] > 1
+    is_depthwise = groups > 1 and layer.weights.shape[3] == 1
     kind, filters = "CONV_2D", layer.weights
     if is_depthwise:
         kind, filters = (
             "DEPTHWISE_CONV_2D",
             t.once((filters, "depthwise"), lambda: _by_tap(filters)),
         )
-    inputs = [_image(t, source, layer.input), filters, layer.bias]
+    image = weights.with_copies(t, _image(t, source, layer.input), filter.shape[1], layer.weights)
+    inputs = [image, filters, layer.bias]
     _finish(t, layer.name, kind, inputs, layer.output, **layer.settings, **_sliding(geometry))
 
 
@@ -149,7 +150,9 @@ def transposed_convolution(t: Translation, node: Node) -> None:
     filters, sliding = layer.weights, _sliding(geometry)
     if layer.output != FLOAT:
         filters = _filled_out(t, filters, groups, sliding.pop("dilation"))
-    inputs = [t.integers(_image_shape(shape)), filters, _image(t, source, layer.input), layer.bias]
+    image = _image(t, source, layer.input)
+    image = weights.with_copies(t, image, channels // groups, layer.weights)
+    inputs = [t.integers(_image_shape(shape)), filters, image, layer.bias]
     _finish(t, layer.name, "TRANSPOSE_CONV", inputs, layer.output, **layer.settings, **sliding)
 
 

@@ -39,7 +39,8 @@ def _dense(t: Translation, node: Node, source: Held, matrix: Constant, bias: Arr
     key = node.inputs[1], node.kind, node.get("transB"), node.get("alpha", 1), pieces, order
     layer = weights.layer(t, node.outputs[0], last, source, key, arranged, bias)
     rows, shape = prod(source.shape[:last]), (*source.shape[:last], units)
-    inputs = [t.framed(source, frame, layer.input, (rows, depth)), layer.weights, layer.bias]
+    columns = t.framed(source, frame, layer.input, (rows, depth))
+    inputs = [weights.with_copies(t, columns, depth, layer.weights), layer.weights, layer.bias]
     result = t.add("FULLY_CONNECTED", inputs, layer.output.value((rows, units)), **layer.settings)
     kept = Frame((*frame.pieces[:last], (1,) * len(pieces)), frame.order)
     t.finish(layer.name, kept.holding(result, shape))

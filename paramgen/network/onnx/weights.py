@@ -112,19 +112,33 @@ def layer(
 
 
 def _integers(t: Translation, weights: Constant) -> Value | None:
-    """The weights as int8, or None if a row has more than one scale."""
+    """The weights as int8, or None if a row has more than one scale.
+
+    Only the dense kernel can take off a zero point, and only one. Other weights lose theirs here,
+    which can take them past int8. Each is then stored as two, for a copy of the input each.
+    """
     assert weights.scales is not None
-    rows = len(weights.elements)
-    reals, scales = weights.elements.reshape(rows, -1), weights.scales.reshape(rows, -1)
+    rows, coding = len(weights.elements), Coding.of(weights)
+    scales = weights.scales.reshape(rows, -1)
     if (scales != scales[:, :1]).any():
         return None
-    t.model.budget.spend(reals.size)
-    if len(weights.shape) == 2 and (coding := Coding.of(weights)).is_int8:
-        return t.constant(reals, coding)  # Only the dense kernel can take off a zero point.
+    if len(weights.shape) == 2 and coding.is_int8:
+        return t.constant(weights.elements, coding)
     with np.errstate(all="ignore"):
-        steps = np.rint(np.nan_to_num(reals / scales))
-        # A row whose zero point puts it outside int8 is rounded again, to a coarser scale.
-        growth = np.maximum(np.maximum(steps.max(1) / 127, steps.min(1) / -128), 1)
-        elements = np.rint(steps / growth[:, None]).reshape(weights.shape)
-    kept = (scales[:, 0] * growth).astype(np.float32)[: 1 if weights.zero_point == 0 else rows]
-    return constant(elements, "int8", Quantization(kept, np.zeros(len(kept), np.int64)))
+        steps = np.rint(np.nan_to_num(weights.elements / weights.scales))
+    t.model.budget.spend(2 * steps.size)
+    first = steps.clip(-128, 127)
+    if coding.zero_point or (first != steps).any():
+        first = np.concatenate([first, (steps - first).clip(-128, 127)], axis=-1)
+    kept = scales[: 1 if coding.is_int8 else rows, 0].astype(np.float32)
+    return constant(first, "int8", Quantization(kept, np.zeros(len(kept), np.int64)))
+
+
+def with_copies(t: Translation, source: Value, depth: int, weights: Value) -> Value:
+    """An input with each run of `depth` channels twice, if the weights were stored as two."""
+    if weights.shape[-1] == depth:
+        return source
+    runs, coding = source.size // depth, Coding.of(Held.of(source))
+    inputs = [t.reshaped(source, (runs, depth)), t.integers([1, 2])]
+    doubled = t.add("TILE", inputs, coding.value((runs, 2 * depth)))
+    return t.reshaped(doubled, (*source.shape[:-1], 2 * source.shape[-1]))

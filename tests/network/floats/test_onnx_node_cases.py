@@ -89,4 +89,3 @@ def test_no_published_case_gives_a_wrong_value(tmp_path):
     reasons = re.compile(REASONS.replace("\n", ""))
     assert not {name: why for name, why in refused.items() if not reasons.search(why)}
     assert len(passed) > 0.85 * len(NODES) and sum(map(len, by_opset.values())) > 400
-    print(len(passed), sum(map(len, by_opset.values())), len(refused))  # TEMP

@@ -8,7 +8,16 @@ import pytest
 
 from tests.network.floats import cases
 from tests.network.floats.cases import Writer, model_of
-from tests.network.floats.running import check, compiled, kinds, library, samples
+from tests.network.floats.running import (
+    check,
+    compiled,
+    kinds,
+    library,
+    misses,
+    reference,
+    run_model,
+    samples,
+)
 from tests.network.floats.test_onnx_operators import network
 
 quantization = library("onnxruntime.quantization")
@@ -110,6 +119,29 @@ def test_a_network_moves_only_its_input_and_does_that_in_int8(target, tmp_path):
     found = kinds(check(path, tmp_path, target))
     assert found[:2] == ["QUANTIZE", "TRANSPOSE"] and found.count("TRANSPOSE") == 1
     assert found.count("DEQUANTIZE") == 1
+
+
+def test_weights_that_a_zero_point_takes_past_int8_are_not_rounded_again(tmp_path):
+    """With scales of 1, ONNX Runtime's sums are exact."""
+    w = Writer()
+    one, zero = w.constant(1, "f4"), w.constant(0, "i1")
+
+    def weights(*shape):
+        stored = w.constant(w.values.randint(0, 256, shape), "u1")
+        scales, zeros = np.ones(shape[0], "f4"), w.values.randint(1, 256, shape[0]).astype("u1")
+        return w.node("DequantizeLinear", stored, w.constant(scales), w.constant(zeros), axis=0)
+
+    source = w.node("DequantizeLinear", w.input([1, 4, 3, 3], "i1"), one, zero)
+    for result in (
+        w.node("Conv", source, weights(6, 2, 2, 2), group=2, pads=[1] * 4),
+        w.node("Conv", source, weights(4, 1, 3, 3), group=4),
+        w.node("Gemm", w.node("Flatten", source), weights(5, 36), transB=1),
+    ):
+        w.node("QuantizeLinear", result, w.constant(3, "f4"), zero)
+    path = w.save(tmp_path / "m.onnx")
+    inputs = [[row.reshape(1, 4, 3, 3)] for row in np.eye(36, dtype="i1") * 3]
+    assert not float_layers(compiled(path))
+    assert not misses(reference(path, inputs), run_model(path, tmp_path, inputs))
 
 
 def test_a_layer_that_was_left_in_float_runs_in_float(tmp_path):
