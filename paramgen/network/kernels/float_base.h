@@ -25,7 +25,7 @@ PG_INLINE float pg_multiply_add(float sum, float x, float y)
 }
 
 /* The value of a finite float16. */
-PG_INLINE float pg_widen(uint16_t half)
+PG_INLINE float pg_from_half(uint16_t half)
 {
 #ifdef PG_ARM_FPU
     float real = pg_float_from_bits(half);
@@ -42,7 +42,7 @@ PG_INLINE float pg_widen(uint16_t half)
 
 PG_INLINE float pg_real_weight(const void *weights, int32_t index, int is_half)
 {
-    return is_half ? pg_widen(((const uint16_t *)weights)[index]) : ((const float *)weights)[index];
+    return is_half ? pg_from_half(((const uint16_t *)weights)[index]) : ((const float *)weights)[index];
 }
 
 #endif /* PG_FLOAT_BASE_H */

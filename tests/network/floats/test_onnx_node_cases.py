@@ -18,9 +18,10 @@ PACKAGE = "onnx.backend.test.case.node"
 # Most of the cases of Cast are for types that no model can have here.
 STEMS = {kind.lower() for kind in NODES} - {"cast", "castlike"} | {"batchnorm", "instancenorm"}
 # What a case may be refused for. Any other refusal is a fault.
-REASONS = """with float32 inputs|float32 outputs|as float32|no dtype here|use float32|one constant scale
-|training mode|select_last_index|return_indices|1 or 2 can run|only nearest or linear|peepholes
-|shorter than its input|batch axes|cuts off a whole axis|ParseData type mismatch|cannot be float32"""
+REASONS = """with float32 inputs|float32 outputs|as float32|no dtype here|use float32
+|one constant scale|training mode|select_last_index|return_indices|1 or 2 can run|peepholes
+|only nearest or linear|shorter than its input|batch axes|cuts off a whole axis|cannot be float32
+|ParseData type mismatch"""
 # The error that is allowed, where the package gives only four digits or rounds halves to even.
 LOOSE = {"test_averagepool_2d_ceil_last_window_starts_on_pad": 1e-4, "test_quantizelinear": 1}
 
