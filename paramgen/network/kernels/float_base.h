@@ -42,7 +42,8 @@ PG_INLINE float pg_from_half(uint16_t half)
 
 PG_INLINE float pg_real_weight(const void *weights, int32_t index, int is_half)
 {
-    return is_half ? pg_from_half(((const uint16_t *)weights)[index]) : ((const float *)weights)[index];
+    if (is_half) return pg_from_half(((const uint16_t *)weights)[index]);
+    return ((const float *)weights)[index];
 }
 
 #endif /* PG_FLOAT_BASE_H */

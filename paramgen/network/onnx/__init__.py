@@ -1,6 +1,7 @@
 """Reads an ONNX file into a graph.
 
-reading      lists the nodes, gives each tensor its shape, and computes all that is constant.
+reading      lists the nodes, gives each tensor its shape, and computes all that is constant,
+                 with `inference`, `folding` and `bodies`.
 nodes        is the table of the kinds of node, each with the function that translates it.
 translation  is what those functions work with: it holds the tensors, and gathers operators.
 layout       keeps track of the order in which a tensor's elements lie, so that few are moved.

@@ -17,25 +17,20 @@ from paramgen.core import arrays
 from paramgen.core.errors import Error
 from paramgen.core.items import Refused
 from paramgen.core.late import Late
-from paramgen.core.limits import NESTING, RANK
+from paramgen.core.limits import NESTING
 from paramgen.core.tensor import Shape
 from paramgen.network import limits, ports
 from paramgen.network.graph import DAMAGED, Faults
-from paramgen.network.onnx import folding
+from paramgen.network.onnx import bodies, folding
+from paramgen.network.onnx.inference import checked, domain_of, inferred
 from paramgen.network.onnx.model import Budget, Constant, Model, Node, Stated
 from paramgen.sources.models import onnx_tensors
-from paramgen.sources.models.onnx_tensors import TYPES
 from paramgen.sources.source import Source
 
 onnx = Late("onnx", "onnx")
 
 _OLDEST_OPSET = 7  # Before it, arithmetic broadcast by other rules.
 _ML = "ai.onnx.ml"
-_SHAPE_DATA = 1024  # the most elements of a constant that inference may need to look at
-# Nodes that are read by a newer version's rules. ONNX Runtime's own Q and DQ became standard in
-# 21, and it has always dropped a pooling window that starts in the padding, as 22 says.
-_READ_AS = {"QuantizeLinear": 21, "DequantizeLinear": 21, "MaxPool": 22, "AveragePool": 22}
-_KEEP_SHAPE = "GroupNormalization", "MeanVarianceNormalization", "Scaler", "Normalizer", "ZipMap"
 _TAKE_ANY_NUMBER = "Concat", "Sum", "Mean", "Max", "Min"  # of inputs, none of which is optional
 _BATCH, _LENGTH = re.compile("batch|^[nb]$", re.I), re.compile("seq|time|len|frame|^t$", re.I)
 
@@ -92,17 +87,7 @@ def _input(value: Any, given: Shape | None) -> Stated:
         given = tuple(shape)
     elif tensor.HasField("shape"):
         ports.check_fit(name, given, sizes)
-    return _checked(Stated(type, given))
-
-
-def _checked(stated: Stated) -> Stated:
-    if len(stated.shape) > RANK:
-        raise Error(f"a tensor has {len(stated.shape)} axes, over the limit of {RANK}")
-    if Stated("", tuple(size or 1 for size in stated.shape)).size >= limits.BYTES:
-        raise Error(
-            f"a tensor of {list(stated.shape)} is over the limit of {limits.BYTES >> 20} MiB"
-        )
-    return stated
+    return checked(Stated(type, given))
 
 
 class _Reader:
@@ -110,7 +95,7 @@ class _Reader:
         self, source: Source, proto: Any, faults: Faults, refusal: Callable[[str], str]
     ) -> None:
         self._source, self._faults, self._refusal = source, faults, refusal
-        self._opsets = {_domain(entry): entry.version for entry in proto.opset_import}
+        self._opsets = {domain_of(entry): entry.version for entry in proto.opset_import}
         self._functions = {(each.domain, each.name): each for each in proto.functions}
         self._nodes = self._operands = 0
         self._bodies = count()
@@ -152,7 +137,7 @@ class _Reader:
 
     def _load(self, name: str, proto: Any) -> None:
         elements = self._elements(name, proto)
-        stated = _checked(Stated(onnx_tensors.type_name(proto.data_type), elements.shape))
+        stated = checked(Stated(onnx_tensors.type_name(proto.data_type), elements.shape))
         self._define(name, stated, Constant(elements, is_half=stated.type == "float16"))
 
     def _elements(self, name: str, proto: Any) -> arrays.Array:
@@ -165,7 +150,7 @@ class _Reader:
         if tensor.dtype.name.startswith(("float8", "bfloat", "complex")):
             raise Error(f"the constant {name!r} is {tensor.dtype}; export the model as float32")
         self.model.budget.load(max(tensor.nbytes, tensor.count))
-        return arrays.load(tensor).reshape(_checked(Stated("", tensor.shape)).shape)
+        return arrays.load(tensor).reshape(checked(Stated("", tensor.shape)).shape)
 
     def _define(self, name: str, stated: Stated, constant: Constant | None = None) -> None:
         if name in self.model.stated:
@@ -175,8 +160,8 @@ class _Reader:
             self.model.constants[name] = constant
 
     def node(self, number: int, proto: Any, depth: int) -> None:
-        domain, kind = _domain(proto), str(proto.op_type)
-        if domain == "com.microsoft" and kind.endswith("uantizeLinear") and kind in _READ_AS:
+        domain, kind = domain_of(proto), str(proto.op_type)
+        if domain == "com.microsoft" and kind in ("QuantizeLinear", "DequantizeLinear"):
             proto.domain = domain = ""
         kind = kind if domain in ("", _ML) else f"{domain}.{kind}"
         ends = tuple(proto.input), tuple(proto.output)
@@ -192,7 +177,7 @@ class _Reader:
 
     def _read(self, node: Node, proto: Any, depth: int) -> None:
         model, function = self.model, self._functions.get((proto.domain, proto.op_type))
-        is_special = function or node.kind in ("Constant", "Shape", "Size", "If")
+        is_special = function or node.kind in ("Constant", "Shape", "Size", "If", *bodies.STANDARD)
         refusal = self._refusal(node.kind)
         if refusal and not is_special and node.kind not in folding.FOLDABLE:
             raise Error(refusal)
@@ -207,6 +192,9 @@ class _Reader:
         if "" in (node.inputs if node.kind in _TAKE_ANY_NUMBER else node.inputs[:1]):
             raise Error(f"it lacks an input; {DAMAGED}")
         operands = {name: self.find(name) for name in node.inputs if name}
+        if node.kind in bodies.STANDARD:
+            self._call(node, proto, bodies.standard(node, proto, operands), depth)
+            return
         if node.kind == "If":
             self._branch(node, proto, depth)
             return
@@ -214,7 +202,7 @@ class _Reader:
             self._load(node.outputs[0], proto.attribute[0].t)
             return
         node = node._replace(attributes={a.name: self._attribute(a) for a in proto.attribute})
-        results = self._inferred(node, proto, operands)
+        results = inferred(node, proto, operands, model.constants)
         constants: Sequence[Constant | None] = ()
         is_constant = all(name in model.constants for name in operands)
         if node.kind == "Constant":
@@ -257,41 +245,6 @@ class _Reader:
             list(lists[attribute.type]) if attribute.type in lists else numbers.get(attribute.type)
         )
 
-    def _inferred(self, node: Node, proto: Any, operands: Mapping[str, Stated]) -> list[Stated]:
-        helper, constants, domain = onnx.helper, self.model.constants, _domain(proto)
-        opset = max(node.opset, min(_READ_AS.get(node.kind, 0), onnx.defs.onnx_opset_version()))
-        try:
-            types = {
-                name: helper.make_tensor_type_proto(TYPES.index(stated.type), stated.shape)
-                for name, stated in operands.items()
-            }
-            data = {
-                name: onnx.numpy_helper.from_array(constants[name].elements)
-                for name, stated in operands.items()
-                if name in constants and len(stated.shape) < 2 and stated.size <= _SHAPE_DATA
-            }
-            proto.domain = domain
-            schema = onnx.defs.get_schema(proto.op_type, opset, domain)
-            imports = [helper.make_opsetid(domain, opset)]
-            # The only deprecated versions that can run are in use all the same.
-            found = (
-                {}
-                if schema.deprecated
-                else onnx.shape_inference.infer_node_outputs(
-                    schema, proto, types, data, opset_imports=imports
-                )
-            )
-        except Exception as error:  # The package's C++ errors reach Python in many classes.
-            why = str(error).partition("\n")[0].rpartition("Error] ")[2][:200]
-            raise Error(f"it is not valid ONNX ({why!r}); {DAMAGED}") from None
-        first = operands.get(node.input(0))
-        if first and node.kind in _KEEP_SHAPE:
-            return [Stated("float32", first.shape)] * len(node.outputs)
-        if first and node.kind == "ArrayFeatureExtractor":
-            shape = *(first.shape[:-1] or (1,)), operands[node.inputs[1]].size
-            return [Stated(first.type, shape)]
-        return [_result(found.get(name)) if name else Stated("", ()) for name in node.outputs]
-
     def _branch(self, node: Node, proto: Any, depth: int) -> None:
         """Exporters write branches on shapes, which are constants here."""
         condition = self.model.constants.get(node.input(0))
@@ -303,36 +256,11 @@ class _Reader:
         self._inline(node, graph.node, [value.name for value in graph.output], depth)
 
     def _call(self, node: Node, proto: Any, function: Any, depth: int) -> None:
-        """Reads a copy of a function's body, with the caller's operands and attributes."""
         self.model.budget.spend(function.ByteSize())
-        body, prefix = onnx.FunctionProto(), f"{next(self._bodies)}\0"
-        body.CopyFrom(function)
-        self._opsets = {_domain(each): each.version for each in body.opset_import} | self._opsets
-        names = {"": "", **{formal: node.input(at) for at, formal in enumerate(body.input)}}
-        attributes = {each.name: each for each in (*body.attribute_proto, *proto.attribute)}
-
-        def renamed(name: str) -> str:
-            return names.get(name, f"{prefix}{name}")
-
-        def rename(nodes: Iterable[Any]) -> None:
-            for inner in nodes:
-                inner.name = node.name
-                for listed in inner.input, inner.output:
-                    listed[:] = list(map(renamed, listed))
-                for at, each in reversed(list(enumerate(inner.attribute))):
-                    if each.ref_attr_name in attributes:
-                        name = each.name
-                        each.CopyFrom(attributes[each.ref_attr_name])
-                        each.name = name
-                    elif each.ref_attr_name:
-                        del inner.attribute[at]
-                    elif each.HasField("g"):
-                        rename(each.g.node)
-                        for value in *each.g.output, *each.g.initializer:
-                            value.name = renamed(value.name)
-
-        rename(body.node)
-        self._inline(node, body.node, list(map(renamed, body.output)), depth)
+        self._opsets = {
+            domain_of(each): each.version for each in function.opset_import
+        } | self._opsets
+        self._inline(node, *bodies.copied(node, proto, function, next(self._bodies)), depth)
 
     def _inline(self, node: Node, body: Sequence[Any], results: list[str], depth: int) -> None:
         if depth >= NESTING or len(results) < len(node.outputs):
@@ -343,10 +271,6 @@ class _Reader:
             self.node(node.number, inner, depth + 1)
 
 
-def _domain(message: Any) -> str:
-    return "" if message.domain == "ai.onnx" else str(message.domain)
-
-
 def _all_inputs(node: Any) -> Iterable[str]:
     """Those of the branches' nodes too, which may use any name around them."""
     yield from node.input
@@ -355,17 +279,3 @@ def _all_inputs(node: Any) -> Iterable[str]:
             yield from (value.name for value in attribute.g.output)
             for inner in attribute.g.node:
                 yield from _all_inputs(inner)
-
-
-def _result(inferred: Any) -> Stated:
-    tensor = inferred and inferred.tensor_type
-    dims = tensor.shape.dim if tensor and tensor.HasField("shape") else None
-    if dims is None or not all(dim.HasField("dim_value") for dim in dims):
-        raise Error(
-            "the shape of its output depends on the data; export the model with fixed shapes, and "
-            "do this step in C"
-        )
-    shape = tuple(dim.dim_value for dim in dims)
-    if min(shape, default=0) < 0:
-        raise Error(f"its input is too small, and gives an output of {list(shape)}; make it larger")
-    return _checked(Stated(onnx_tensors.type_name(tensor.elem_type), shape))

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from bench import floats
 from paramgen.network import kernels
 from paramgen.network.program import InstructionSet
 from tests.network.firmware import TARGETS
@@ -178,6 +179,20 @@ def test_branches_on_shapes_and_local_functions_are_read_in_place(tmp_path):
         }"""
     onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
     assert kinds(check(tmp_path / "m.onnx", tmp_path)) == ["LEAKY_RELU", "ADD"]
+
+
+def test_nodes_that_the_standard_defines_by_others(tmp_path):
+    w = Writer(opset=23)
+    for options in {}, {"is_causal": 1, "scale": 0.3}:
+        w.node("Attention", *(w.scrambled([1, 2, 5, 4]) for _ in range(3)), **options)
+    w.node("RotaryEmbedding", w.input([1, 2, 5, 4]), w.weights(1, 5, 2), w.weights(1, 5, 2))
+    w.node("MeanVarianceNormalization", w.scrambled([2, 3, 4, 5]))
+    check(w.save(tmp_path / "m.onnx"), tmp_path)
+
+
+def test_a_float_layer_takes_at_most_three_instructions_a_multiply_add(tmp_path):
+    TARGETS["m4"].require()
+    assert max(floats.per_multiply_add(name, tmp_path, "-Os") for name in floats.LAYERS) <= 3
 
 
 def test_a_scikit_learn_classifier_gives_its_label_and_its_probabilities(tmp_path):
