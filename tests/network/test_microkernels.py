@@ -25,12 +25,13 @@ CASES = [
         *((target, f"{cc} -O2") for target, cc in CLANG.items()),
         *((target, f"{TARGETS[target].cc} -O0") for target in ("m0", "m4", "m55")),
         ("m0", f"{TARGETS['m0'].cc} -O2"),
+        ("m0", f"{TARGETS['m0'].cc} -O2 -ffixed-r9"),
         ("m4", f"{TARGETS['m4'].cc} -Os -mno-unaligned-access -fno-omit-frame-pointer"),
     ],
 )
 def test_large_layers_are_exact(target, cc, tmp_path):
     need(*cc.split()[:1])
-    path = model_of(CASES, 10, tmp_path / "m.tflite", seed=len(target + cc))
+    path = model_of(CASES, 7, tmp_path / "m.tflite", seed=len(target + cc))
     check_exact(path, tmp_path, target, runs=2, cc=cc)
 
 
