@@ -20,6 +20,7 @@ from paramgen.manifest.model import ByteOrder
 from paramgen.toolchain import elf
 
 _RENAMED = re.compile(rb"^_ZL\d+|(\.(lto_priv|llvm)\.\d+)+$")  # what C++ and LTO add to a static
+_DAMAGED = "this ELF file is truncated or damaged; link it again"
 _FOREIGN = {
     b"MZ": "a Windows program",
     b"\xcf\xfa\xed\xfe": "a Mach-O program",
@@ -46,7 +47,7 @@ class Section(NamedTuple):
     name: str
     address: int
     size: int
-    offset: int | None  # in the file; None if its bytes are not there
+    offset: int | None  # This is its offset in the file, or None if the file has no bytes for it.
     writable: bool
     executable: bool
 
@@ -59,7 +60,7 @@ class Segment(NamedTuple):
 
 
 def is_elf(path: str) -> bool:
-    """Other programs and archives are refused: they are not what is flashed, and not read."""
+    """Whether a file is ELF. A Windows or Mach-O program, or an archive, is an error."""
     with open(path, "rb") as file:
         start = file.read(8)
     for magic, kind in _FOREIGN.items():
@@ -93,16 +94,19 @@ class Image:
 
     @contextmanager
     def _parsing(self) -> Iterator[None]:
-        """pyelftools leaves some bad offsets and sizes to Python's own checks."""
+        """Report a damaged file.
+
+        For some bad offsets and sizes, pyelftools raises Python's own exceptions.
+        """
         try:
             yield
         except (ELFError, struct.error, ValueError, ArithmeticError, LookupError, OSError,
                 AssertionError, AttributeError, TypeError, RecursionError):  # fmt: skip
-            raise Error("this ELF file is truncated or damaged; link it again", self.at) from None
+            raise Error(_DAMAGED, self.at) from None
 
     def _bytes(self, offset: int, nbytes: int) -> bytes:
         if offset + nbytes > self._length:
-            raise Error("this ELF file is truncated or damaged; link it again", self.at)
+            raise Error(_DAMAGED, self.at)
         self._file.seek(offset)
         return self._file.read(nbytes)
 

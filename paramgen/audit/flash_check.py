@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paramgen.audit.content_check import Contents, check_contents
+from paramgen.audit.content_check import check_contents
 from paramgen.audit.findings import Fault, Findings
 from paramgen.audit.found_packs import FoundPack
 from paramgen.audit.pack_check import check_pack
+from paramgen.audit.survey import Survey
 from paramgen.core.stream import Progress
 from paramgen.image.flash_image import FlashImage
 from paramgen.image.uf2 import PAGE
@@ -17,13 +18,16 @@ from paramgen.plan.model import Plan
 def check_flash(
     plan: Plan, image: FlashImage, packs: Sequence[FoundPack], progress: Progress | None = None
 ) -> Findings:
-    """A device takes a pack of its schema before its linked tensors, and so does this check."""
+    """Check an image.
+
+    Like a device, this prefers a pack with the right schema to the linked tensors.
+    """
     checked = [check_pack(plan, image, pack, progress) for pack in packs]
     foreign = [each for each in checked if _is(each, "schema")]
     own = _best([each for each in checked if not _is(each, "schema")])
     linked = None
     if plan.links_tensors and not any(image.nbytes - p.header.size < PAGE for p in packs):
-        linked = _best(check_contents(Contents(plan, image, packs, progress)))
+        linked = _best(check_contents(Survey(plan, image, packs, progress)))
 
     if own and linked and not _is(linked, "nothing"):
         if plan.takes_packs:
@@ -49,7 +53,10 @@ def _is(findings: Findings, kind: str) -> bool:
 
 
 def _best(copies: Sequence[Findings]) -> Findings | None:
-    """A chip may have several slots. One right copy passes, and the wrong ones get a note."""
+    """The best of the copies in a chip's slots.
+
+    One right copy passes, and the wrong ones get a note.
+    """
     if not copies:
         return None
     best = min(copies, key=lambda each: (bool(each.faults), -len(each.found)))
@@ -57,7 +64,7 @@ def _best(copies: Sequence[Findings]) -> Findings | None:
 
 
 def _with_notes(verdict: Findings, others: Sequence[Findings], about: str) -> Findings:
-    """Adds the first fault of each of the others as a note, without its cure."""
+    """Add the first fault of each of the others as a note, without its advice."""
     faults = (each.faults[0] for each in others if each.faults and each is not verdict)
     notes = [f"{about}: {fault.subject} {fault.text.partition(';')[0]}" for fault in faults]
     return verdict._replace(notes=[*notes, *verdict.notes])

@@ -10,17 +10,20 @@ from paramgen.core.items import Blob, Item, tensor_of
 from paramgen.plan import names as c_names
 from paramgen.plan.patterns import Glob
 
-_PREFIX = "m"  # any prefix gives the same clashes
+_PREFIX = "m"  # Any prefix gives the same clashes, so this one stands for the manifest's.
 _LONG, _SHORT = 80, 40  # a name over the first length is cut to the second
-_MOST_GLOBS = 300  # every build tries each of them on every name
+_MOST_GLOBS = 300  # More globs would slow every build, which tries each on every name.
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
-# Who has a C name: a file's number, a tensor's name in that file, and its symbol.
+# The holder of a C name is a file's number, a tensor's name in that file, and its symbol.
 Holder = tuple[int, str, str]
 
 
 def literal(name: str) -> str:
-    """A glob for this text. What a manifest cannot hold is matched as none of the rest."""
+    """A glob that matches this text.
+
+    A character that a manifest cannot hold becomes a class that matches only such characters.
+    """
     return _UNWRITABLE.sub("[!\1-\ud7ff\ue000-\U0010ffff]", re.sub(r"[*?[]", r"[\g<0>]", name))
 
 
@@ -39,29 +42,29 @@ class Namer:
         self._holders |= dict.fromkeys(map(str.lower, taken(_PREFIX)), (0, "", ""))
 
     def name(
-        self, stem: str, tensors: Sequence[Item], all_names: Sequence[str]
+        self, stem: str, items: Sequence[Item], all_names: Sequence[str]
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Each tensor's final name, and the `rename` rules that give them."""
         self._file += 1
-        symbols = (c_name(_PREFIX, tensor.name).lower() for tensor in tensors)
+        symbols = (c_name(_PREFIX, item.name).lower() for item in items)
         repeats = any(self._holders.get(symbol, (0,))[0] for symbol in symbols)
-        prefix = f"{_plain(stem)}." if repeats and len(tensors) > 1 and "*" not in all_names else ""
+        prefix = f"{_plain(stem)}." if repeats and len(items) > 1 and "*" not in all_names else ""
 
         final: dict[str, str] = {}
-        for tensor in tensors:  # a name that can stay comes before any that must change
-            if _is_fine(tensor.name) and self._take(tensor, prefix + tensor.name):
-                final[tensor.name] = prefix + tensor.name
-        changed = [tensor for tensor in tensors if tensor.name not in final]
-        for tensor in changed:
-            name = base = prefix + _shortened(tensor.name)
-            while not self._take(tensor, name):
+        for item in items:  # a name that can stay comes before any that must change
+            if _is_fine(item.name) and self._take(item, prefix + item.name):
+                final[item.name] = prefix + item.name
+        changed = [item for item in items if item.name not in final]
+        for item in changed:
+            name = base = prefix + _shortened(item.name)
+            while not self._take(item, name):
                 key = c_name(_PREFIX, base).lower()
                 self._repeats[key] = self._repeats.get(key, 1) + 1
                 name = f"{base}_{self._repeats[key]}"
-            final[tensor.name] = name
+            final[item.name] = name
 
         others = all_names if len(changed) <= _MOST_GLOBS else ()
-        rules = {_pattern(tensor.name, others): final[tensor.name] for tensor in changed}
+        rules = {_pattern(item.name, others): final[item.name] for item in changed}
         return final, rules | ({"*": f"{prefix}*"} if prefix else {})
 
     def _take(self, item: Item, name: str) -> bool:
@@ -91,13 +94,16 @@ def _plain(text: str) -> str:
 
 
 def _shortened(name: str) -> str:
-    """Converters join the names of fused operations with `;`. The first is as good as any."""
+    """A short, printable form of a name.
+
+    Converters join the names of fused operations with `;`, and the first of those is kept.
+    """
     if _is_fine(name):
         return name
     role = re.search(r"_(scale|zero_point|quantized)\Z", name) if ";" in name else None
     short = _plain(name.strip(";").partition(";")[0]) + (role[0] if role else "")
     if len(short) > _SHORT:
-        # Keep the end, and all of the part that the cut falls in if it is short.
+        # Keep the end. If the cut falls early in a segment of the name, keep that segment whole.
         head, short = short[:-_SHORT], short[-_SHORT:]
         if part := re.search(r"(?:\A|[./])([^./]{,12})\Z", head):
             short = part[1] + short
@@ -114,6 +120,6 @@ def _pattern(name: str, all_names: Sequence[str]) -> str:
             pattern = f"{literal(start)}*{literal(name[len(name) - length :])}"
             if sum(found is not None for found in map(Glob(pattern).match, all_names)) == 1:
                 return pattern
-    if name == "<<":  # as a key, YAML's merge
+    if name == "<<":  # As a key, this would be YAML's merge.
         return "<[<]"
     return literal(name) if _UNWRITABLE.search(name) else name

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from paramgen.core.errors import Error
 
-_TICK_NS = 11_000_000  # the clock that file systems use moves at least this often
+_TICK_NS = 11_000_000  # The clock of a file system ticks at least this often.
 
 
 class Stamp(NamedTuple):
@@ -19,19 +19,21 @@ class Stamp(NamedTuple):
     size: int
     mtime_ns: int
     ctime_ns: int
+    links: int = 1
 
     @classmethod
     def of(cls, file: str | int) -> Stamp:
         stat = os.stat(file)
-        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_nlink)
 
     @property
     def changed_ns(self) -> int:
-        return self.mtime_ns if os.name == "nt" else self.ctime_ns  # there, ctime is its creation
+        # On Windows, ctime is the time of creation.
+        return self.mtime_ns if os.name == "nt" else self.ctime_ns
 
 
 def stamp_before_reading(path: str) -> Stamp:
-    """A file's stamp, given only once any further write is sure to change it."""
+    """A file's stamp. This waits until any further write is sure to change that stamp."""
     stamp = Stamp.of(path)
     age = time.time_ns() - stamp.changed_ns
     if 0 <= age < _TICK_NS:
@@ -45,6 +47,17 @@ def stamp_before_reading(path: str) -> Stamp:
 def is_unchanged(file: str | int, stamp: Stamp) -> bool:
     with suppress(OSError):
         return Stamp.of(file) == stamp
+    return False
+
+
+def was_left_alone(file: str | int, stamp: Stamp) -> bool:
+    """Like `is_unchanged`, for a file that is being read, where a new hard link is no fault.
+
+    SCons links sources into variant folders while other steps run, and that changes their ctime.
+    """
+    with suppress(OSError):
+        now = Stamp.of(file)
+        return now == stamp or (now[:3] == stamp[:3] and max(now.links, stamp.links) > 1)
     return False
 
 

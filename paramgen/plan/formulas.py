@@ -9,12 +9,12 @@ from math import prod
 
 import numpy as np
 
-from paramgen.core import arrays, limits
+from paramgen.core import arrays, limits, records
 from paramgen.core.arrays import Array
 from paramgen.core.errors import Error, Location, blame, nearest
 from paramgen.core.items import Hints, Item, tensor_of
 from paramgen.core.numbers import parse_number
-from paramgen.core.tensor import Shape
+from paramgen.core.tensor import Shape, Tensor
 from paramgen.manifest.model import Entry
 from paramgen.plan.entries import Gathered
 from paramgen.sources.formulas import limits as formula_limits
@@ -68,11 +68,11 @@ class _Formulas:
             name: partial(_variable, name, value) for name, value in self._variables.items()
         }
         operands = []
-        for word, tensor in entry.operands:
+        for word, tensor_name in entry.operands:
             if word not in used:
                 raise Error(f"the formula does not use `{word}`; remove it", entry.at["with"])
             with blame(entry.at["with"]):
-                operands.append(self._operand(tensor))
+                operands.append(self._operand(tensor_name))
             names[word] = partial(np.asarray, operands[-1])
         shape: Shape | None = entry.options["shape"]
         if shape and prod(shape) > formula_limits.ELEMENTS:
@@ -91,6 +91,14 @@ class _Formulas:
             )
         return _storable(values)
 
+    def _field(self, name: str) -> Tensor | None:
+        """RECORD.FIELD, of one record or of each in a list."""
+        record, _, field = name.rpartition(".")
+        if record not in self._works or not self._works[record].tensor.dtype.fields:
+            return None
+        tensors = records.field_tensors(self._works[record].tensor)
+        return next((tensor for tensor in tensors if tensor.name == field), None)
+
     def _operand(self, name: str) -> Array:
         """A tensor's real values, before its own conversion."""
         item: Item
@@ -101,6 +109,8 @@ class _Formulas:
                 item = shapes.reshape(work.tensor, shape)
         elif name in self._left_out:
             item = self._left_out[name]
+        elif field := self._field(name):
+            item = field
         else:
             raise Error(
                 f"there is no tensor {name!r}; {nearest(name, [*self._works, *self._left_out])}"
@@ -130,7 +140,10 @@ def _is_finite(values: Array) -> bool:
 
 
 def _fitted(values: Array, shape: Shape | None) -> Array:
-    """The values for every element. A list of as many is left for the `shape` step to fold."""
+    """Broadcast the values to the shape.
+
+    A flat list of the right length is left for the `shape` step.
+    """
     if shape is None or -1 in shape or (values.ndim == 1 and values.size == prod(shape)):
         return values
     try:
@@ -142,7 +155,7 @@ def _fitted(values: Array, shape: Shape | None) -> Array:
 
 
 def _storable(values: Array) -> Array:
-    """Integers that no 64-bit type holds can only go to a float."""
+    """Turn Python's own integers into uint64 or, if they do not fit that, into float64."""
     if values.dtype != object:
         return values
     least, most = extremes(values)

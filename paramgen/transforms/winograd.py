@@ -9,7 +9,7 @@ from paramgen.core.errors import Error
 from paramgen.core.tensor import Tensor, show_shape
 from paramgen.transforms import floats, shapes
 
-# By outputs per tile: the matrix G in whole numbers, and their denominator.
+# For each number of outputs per tile, this has the matrix G in whole numbers, and its denominator.
 _MATRICES = {
     2: ([(2, 0, 0), (1, 1, 1), (1, -1, 1), (0, 0, 2)], 2),
     6: (
@@ -29,7 +29,10 @@ _MATRICES = {
 
 
 def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
-    """G times each of the last axes, for tiles of so many outputs. Computed in float64."""
+    """Multiply each of the last axes by G, in float64.
+
+    `tiles` has the outputs per tile for each of those axes.
+    """
     dtype, rank = tensor.dtype, len(tiles)
     if dtype.kind != "float" or tensor.parts:
         raise Error(
@@ -40,11 +43,12 @@ def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
     if set(taps) != {3}:
         raise Error(f"a Winograd transform needs a filter of size 3, not {show_shape(taps)}")
 
-    def work(filters: Array) -> Array:
+    def compute(filters: Array) -> Array:
         values = np.moveaxis(floats.widen(filters, dtype), 0, -1).astype(np.float64, order="C")
         denominator = 1
         with np.errstate(all="ignore"):
-            for axis, tile in enumerate(tiles):  # not by BLAS, whose rounding depends on the host
+            # BLAS is avoided, since its rounding depends on the host.
+            for axis, tile in enumerate(tiles):
                 matrix, divisor = _MATRICES[tile]
                 first, middle, last = np.moveaxis(values, axis, 0)
                 values = np.stack([a * first + b * middle + c * last for a, b, c in matrix], axis)
@@ -55,4 +59,4 @@ def transform(tensor: Tensor, tiles: list[int]) -> Tensor:
         return np.moveaxis(stored, -1, 0)
 
     shape = (*tensor.shape[:-rank], *(tile + 2 for tile in tiles))
-    return shapes.rowwise(tensor, shape, taps, work)
+    return shapes.rowwise(tensor, shape, taps, compute)

@@ -23,7 +23,7 @@ import SCons.Util
 from paramgen.core import installed
 from paramgen.core.inputs import Folder, folder_at
 from paramgen.core.late import Late
-from paramgen.core.stamps import Stamp, changed_error, is_unchanged
+from paramgen.core.stamps import Stamp, changed_error
 from paramgen.emit.description import NAMES_A_CORE, NAMES_A_PROCESSOR
 
 from .digests import Digests
@@ -47,7 +47,8 @@ class Step:
         self._record = outputs_folder(env).File(".digests.json")
         self._digests = _digests(self._record.get_abspath())
         self._signed = ""
-        self._stamps: dict[str, Stamp] = {}  # of the files whose digests are in `_signed`
+        # The stamp and digest of each file that `_signed` covers, by path.
+        self._versions: dict[str, tuple[Stamp, str]] = {}
 
     def declare(self, targets: Sequence[Any], sources: Sequence[Any] = ()) -> Any:
         action = SCons.Action.Action(_run, _describe, varlist=["PARAMGEN_SIGNATURE"])
@@ -72,7 +73,11 @@ class Step:
             node.attributes.paramgen_digest = partial(self._digests.digest, algorithm=algorithm)
 
     def _node(self, name: str) -> Any:
-        """`..` may lead out of a variant folder, or out of the far end of a symbolic link."""
+        """The node for a file that the manifest names.
+
+        A `..` may lead out of a variant folder, or out of the folder that a symbolic link points
+        to.
+        """
         made, folder = _entry(self._manifest.dir, name), self._manifest.dir.srcnode()
         if made.has_builder():
             return made
@@ -122,7 +127,11 @@ class Step:
         return made
 
     def _signature(self, target: Any, source: Any, env: Any, for_signature: bool) -> str:
-        """Fixed once the step starts: weights that change while it runs must not pass for built."""
+        """The step's signature.
+
+        It is frozen once the step starts, so that weights which change during the run do not pass
+        as built.
+        """
         if not self._signed or self._first.get_state() < SCons.Node.executing:
             self._signed = self._sign(target, source, env)
         return self._signed
@@ -132,7 +141,9 @@ class Step:
         programs = (env.WhereIs(str(word)) for word in env.subst_list("$CC")[0])
         nodes = {"": _real(self._manifest), **self._inputs()}
         paths = {name: n.get_abspath() for name, n in nodes.items() if not n.has_builder()}
-        self._stamps = {path: Stamp.of(path) for path in paths.values() if os.path.isfile(path)}
+        self._versions = {
+            path: self._version(path) for path in paths.values() if os.path.isfile(path)
+        }
         facts = [
             _own_digest(),
             self._verb,
@@ -145,6 +156,13 @@ class Step:
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
+    def _version(self, path: str) -> tuple[Stamp, str]:
+        """A file's stamp without its ctime, and its digest.
+
+        SCons fills a variant folder with hard links, and each link changes the source's ctime.
+        """
+        return Stamp.of(path)._replace(ctime_ns=0), self._digests.digest(path)
+
     def describe(self) -> str:
         target = f" -t {self._target}" if self._target else ""
         return f"paramgen {self._verb} {_real(self._manifest).get_path(self._top)}{target}"
@@ -154,11 +172,15 @@ class Step:
         return self._manifest.fs.Top
 
     def run(self, target: Any, source: Any, env: Any) -> int:
-        """SCons files the outputs under the signature that it took before this began."""
+        """Run the step.
+
+        It fails if an input changed meanwhile, since SCons records the signature from before the
+        run.
+        """
         self._signature(target, source, env, True)
         status = self._run_command(target, source, env)
-        for path, stamp in self._stamps.items() if status == 0 else ():
-            if not is_unchanged(path, stamp):
+        for path, version in self._versions.items() if status == 0 else ():
+            if not os.path.isfile(path) or self._version(path) != version:
                 for node in target:
                     node.remove()
                 raise SCons.Errors.BuildError(target[0], changed_error(path).message)
@@ -196,7 +218,7 @@ class Step:
         shell = partial(subprocess.run, shell=True, env=variables, cwd=self._top.get_abspath())
         line = " ".join([join([sys.executable, "-", "--cc"]), *compiler])
         status = shell(line, input=program.encode()).returncode
-        for words in clean_up:  # an older SCons removes its response file so
+        for words in clean_up:  # An older SCons adds a command that removes its response file.
             shell(" ".join(words))
         return status
 
@@ -271,7 +293,10 @@ def _digests(path: str) -> Digests:
 
 @cache
 def _own_digest() -> str:
-    """Of paramgen itself: an upgrade changes it, and where it is installed does not."""
+    """A digest of paramgen's own files.
+
+    An upgrade changes it, and moving the installation does not.
+    """
     digest = hashlib.sha256()
     for path in installed.own_files():
         with open(path, "rb") as file:

@@ -24,7 +24,7 @@ from paramgen.sources.source import Source
 
 
 class _Found(NamedTuple):
-    tensor: Item
+    item: Item
     file: str
     is_text: bool
 
@@ -38,7 +38,7 @@ def read(source: Source) -> list[Item]:
     tables = [each for each in found if not each.is_text] or found
     listed = tables if source.reading.dtype else found
     only = tables[0] if len(tables) == 1 else None
-    return [named(each.tensor, source.stem) if each is only else each.tensor for each in listed]
+    return [named(each.item, source.stem) if each is only else each.item for each in listed]
 
 
 class _Reader:
@@ -88,7 +88,7 @@ class _Reader:
                 self._define_constant(name, head, initializer, statement)
 
     def _check_nothing_is_lost(self, pieces: list[Tokens]) -> None:
-        """A missing semicolon joins two declarations, and would hide the second."""
+        """Refuse two declarations with no semicolon between them, which would hide the second."""
         for piece, following in pairwise(pieces):
             if piece[0].value == "=" and following[0].value == "{":
                 first = next(each for each in pieces if each[0].value in ("=", ","))
@@ -139,7 +139,8 @@ class _Reader:
             self._check_certain(statement)
             found = scope.type(scope.parse([*tokens, *spelled("__paramgen_name")])[0].type)
         except Unreadable as why:
-            # What it declares must not be taken for unknown, or for a namesake.
+            # Record why its names are unreadable, so that they are not taken for unknown ones or
+            # for others of the same name.
             body = next(piece for piece in pieces if piece[0].value == "{")
             if pieces[0][0].value == "enum":
                 names = [b.value for a, b in pairwise(body) if a.value in ("{", ",")]
@@ -189,17 +190,17 @@ class _Reader:
     def _add(self, name: str, head: Tokens, initializer: Tokens, statement: Tokens) -> None:
         try:
             self._check_certain(statement)
-            tensor: Item = self._table(name, head, initializer).tensor(
+            item: Item = self._table(name, head, initializer).tensor(
                 name, self._source.reading.dtype
             )
         except (Unreadable, RecursionError) as why:
             reason = why if isinstance(why, Unreadable) else "nested deeper than the parser's limit"
-            tensor = Refused(name, f"{reason} (line {statement[0].lineno})")
+            item = Refused(name, f"{reason} (line {statement[0].lineno})")
         is_text = any(token.type == STRING for token in initializer) and all(
             token.type == STRING or token.value in ("{", ",", "}") for token in initializer
         )
         is_bytes = any(token.value in ("unsigned", "uint8_t") for token in head)
-        self._found.append(_Found(tensor, statement[0].source, is_text and not is_bytes))
+        self._found.append(_Found(item, statement[0].source, is_text and not is_bytes))
         check_count(len(self._found))
 
     def _table(self, name: str, head: Tokens, initializer: Tokens) -> Table:

@@ -16,15 +16,17 @@ from paramgen.core.items import Refused
 from paramgen.core.late import arrays, np
 from paramgen.core.stream import Chunk, Data
 from paramgen.core.tensor import Shape, Tensor
-from paramgen.sources.containers.pickles import MOST_STEPS, Blob, Object, Span
+from paramgen.sources.containers.pickles import MOST_STEPS, Object, Span, Unread
 from paramgen.sources.source import checked_shape
 
-# A framework's view of a container: a Tensor, something that takes its place, or the same thing.
+# This says what a container means to a framework: a tensor, another node to visit in its place, or
+# just itself.
 Interpret = Callable[[Any], Any]
 
 _CONTAINERS = Object, list, tuple
-_MEMBERS = "_parameters", "_buffers", "_modules"  # of a torch Module; its state dict omits them
-_ALIASES = "_flat_weights"  # of a recurrent torch Module: its parameters once more
+# A torch Module keeps its members under these keys, which its state dict leaves out of the names.
+_MEMBERS = "_parameters", "_buffers", "_modules"
+_ALIASES = "_flat_weights"  # A recurrent torch Module lists its parameters again under this key.
 _ARRAY = re.compile(r"numpy\._?core\.(multiarray\._reconstruct|numeric\._frombuffer)")
 
 
@@ -114,7 +116,7 @@ def _content(content: Any, nbytes: int, file: str) -> Data:
         return stream.held(b"")
     as_text = isinstance(content, Object) and content.maker == "_codecs.encode"  # protocol 2
     content = content.args[0] if as_text else content
-    if isinstance(content, Blob):
+    if isinstance(content, Unread):
         stored, size = content.span(content.offset, content.size), content.size
     else:
         short = content.encode(errors="surrogateescape")

@@ -129,7 +129,7 @@ class _Walk:
         except FormulaError:
             raise
         except Error as error:
-            if error.at:  # It is an operand's own.
+            if error.at:  # The error is an operand's, and has its own location.
                 raise
             raise FormulaError(error.message, max(node.col_offset, 1)) from None
 
@@ -202,7 +202,7 @@ class _Walk:
         raise Error(f"unknown name {name!r}, which `with` could give a tensor; {known}")
 
     def _chain(self, node: ast.BinOp) -> Array:
-        """A long sum leans to the left, and is not deep."""
+        """Evaluate a chain such as a + b + c in a loop, so that it does not count as nested."""
         links = [node]
         while isinstance(links[-1].left, ast.BinOp):
             links.append(links[-1].left)
@@ -210,6 +210,11 @@ class _Walk:
         for link in reversed(links):
             right = self.value(link.right)
             with self._at(link):
+                base = link.left.value if isinstance(link.left, ast.Constant) else None
+                if isinstance(link.op, ast.BitXor) and base in (2, 10):
+                    raise Error(
+                        "`^` is exclusive or; write `**` for a power, or swap the two sides"
+                    )
                 result = self._apply(link.op, result, right)
         return result
 
@@ -245,11 +250,14 @@ class _Walk:
             raise Error(f"it is called as {_usage(name)}") from None
         if name in ("sum", "cumsum", "mean", "min", "max") and len(values) == 1:
             values = [self._spread(values[0], call.args[0])]
+        if name == "cumsum" and values and not values[0].shape and self._shape:
+            self._arithmetic.spend(abs(self._shape[-1]))
+            values[0] = np.repeat(values[0], max(self._shape[-1], 0))
         self._arithmetic.spend(max((value.size for value in values), default=0))
         return FUNCTIONS[name](self._arithmetic, *values, **named)
 
     def _spread(self, value: Array, node: ast.expr) -> Array:
-        """What depends on an index has a value for every element, even along the other axes."""
+        """Broadcast a value that depends on an index to the whole shape, before it is reduced."""
         used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
         if self._shape and value.shape and (used - self._names.keys()).intersection(INDICES):
             whole_shape = np.broadcast_to(0, self._shape)

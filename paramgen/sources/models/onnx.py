@@ -31,7 +31,8 @@ _QUANTIZED = {
     "DynamicQuantizeMatMul": [(1, 2, 3, -1)],
     "MatMulIntegerToFloat": [(1, 3, 5, -1)],
 }
-_BIAS = {"QLinearConv": 8, "QLinearConvTranspose": 8, "QGemm": 6}  # scale: inputs 1 times 4
+# This is the bias's input. Its scale is the product of inputs 1 and 4.
+_BIAS = {"QLinearConv": 8, "QLinearConvTranspose": 8, "QGemm": 6}
 # These take no scale. ONNX Runtime's quantiser puts `W_scale` beside `W_quantized`, on this axis.
 _INTEGER = {"MatMulInteger": -1, "ConvInteger": 0}
 _SCALED_ELSEWHERE = {
@@ -55,7 +56,7 @@ class _Use(NamedTuple):
     zero_point: int = _ABSENT
     axis: int = 0
     block: int = 0
-    factor: int = _ABSENT  # of the scale
+    factor: int = _ABSENT  # The scale is multiplied by this constant.
     is_moved: bool = False  # other operators rearrange it first, so `axis` is not its own
 
 
@@ -68,15 +69,15 @@ def read(source: Source) -> list[Item]:
     for function in model.functions:
         found.nodes(function.node, ChainMap())
     # A name that several graphs use does not say which tensor is meant.
-    counts = Counter(tensor.name for tensor in found.tensors)
-    parts = [t if counts[t.name] == 1 else replace(t, name="") for t in found.tensors]
-    for place, tensor in enumerate(found.tensors):
+    counts = Counter(tensor.name for tensor in found.items)
+    parts = [t if counts[t.name] == 1 else replace(t, name="") for t in found.items]
+    for place, tensor in enumerate(found.items):
         # ONNX Runtime's quantiser names them so, whatever operator then reads them.
         stem = tensor.name.removesuffix("_quantized")
         if stem != tensor.name and f"{stem}_scale" in counts:
             found.uses.setdefault(place, {_Use(_COMPUTED)})
     items: list[Item] = []
-    for place, tensor in enumerate(found.tensors):
+    for place, tensor in enumerate(found.items):
         if isinstance(tensor, Refused):
             items.append(tensor)
             continue
@@ -100,7 +101,7 @@ def read_tensor(source: Source) -> list[Item]:
 class _Constants:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self.tensors: list[Tensor | Refused] = []
+        self.items: list[Tensor | Refused] = []
         self.readers: dict[int, list[Any]] = {}  # the nodes that `onnx_hints` asks for
         self.uses: dict[int, set[_Use]] = {}
         self._moved_from: dict[str, set[int]] = {}  # the constants whose elements a value holds
@@ -147,10 +148,10 @@ class _Constants:
         self._moved_from |= {_text(output): sources for output in node.output}
 
     def _add(self, tensor: Tensor | Refused, scope: ChainMap[str, int]) -> None:
-        if len(self.tensors) == limits.TENSORS:
+        if len(self.items) == limits.TENSORS:
             raise Error(f"it has more tensors than the limit of {limits.TENSORS:,}")
-        scope[tensor.name] = len(self.tensors)
-        self.tensors.append(tensor)
+        scope[tensor.name] = len(self.items)
+        self.items.append(tensor)
 
 
 def _constant(source: Source, name: str, attribute: Any) -> Tensor | Refused:
@@ -215,7 +216,8 @@ def _scaled(tensor: Tensor, uses: set[_Use], parts: list[Tensor | Refused]) -> T
         if factor.count != 1 or not factor.dtype == scale.dtype == FLOAT32:
             return undecodable(tensor, "its input does not have one float32 scale")
         scale = _product(scale, factor)
-    has_zero = use.zero_point != _ABSENT and tensor.dtype.is_integer  # a float's must be 0
+    # The zero point of a float is always 0.
+    has_zero = use.zero_point != _ABSENT and tensor.dtype.is_integer
     axis = use.axis if len(tensor.shape) > 1 else 0
     return quantized(tensor, scale, parts[use.zero_point] if has_zero else None, axis, use.block)
 

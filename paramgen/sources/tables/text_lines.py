@@ -13,11 +13,12 @@ from paramgen.sources.tables.table_cells import ERROR_VALUE
 
 C_ADVICE = "give `format: c` to read it as a compiler does"
 
-# `#N/A` and `50 %` are cells that hold no number. As comments they would vanish in silence.
+# `#N/A`, `####` and `50 %` are cells that hold no number. As comments they would be lost.
 _COMMENT = re.compile(
     rf"""(?P<quoted>"(?<![^\s,;|]")[^"\n]*")
       | (?: ^\ * | (?<=\s) (?![#%]\ *(?:[,;\t]|$)) )  # at a line's start, or after a space
-        (?! {ERROR_VALUE} \ *(?:[,;\t|]|$|\ [-+.\d\#]) | \#{{4,}}[,;\t|] ) [#%].*
+        (?! {ERROR_VALUE} \ *(?:[,;\t|]|$|\ [-+.\d\#]) | \#{{4,}}[,;\t|] )
+        (?! (?<=\t) \#{{4,}}$ ) [#%].*
       | (?<!:)//.*
       | /\*(?s:.*?)(?P<end>\*/|\Z)""",
     re.VERBOSE | re.MULTILINE,
@@ -45,7 +46,10 @@ def check_size(source: Source) -> None:
 
 
 def opened(source: Source) -> TextIO:
-    """Only titles and comments can be other than ASCII, so an 8-bit encoding does no harm."""
+    """Open a text file.
+
+    Only titles and comments can be other than ASCII, so an 8-bit encoding does no harm.
+    """
     check_size(source)
     return open(source.path, encoding=encoding_of(source), errors="replace")
 
@@ -81,9 +85,5 @@ def is_blank(line: str) -> bool:
     return _BLANK.fullmatch(line) is not None
 
 
-def line_at(text: str, index: int) -> int:
-    return text.count("\n", 0, index) + 1
-
-
 def error_at(text: str, index: int, path: str, message: str) -> Error:
-    return Error(message, Location(path, line_at(text, index)))
+    return Error(message, Location(path, text.count("\n", 0, index) + 1))
