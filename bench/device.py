@@ -100,6 +100,7 @@ CORES = {
 PRELUDE = """#include <stddef.h>
 #include <stdint.h>
 #define PARAMGEN_CODE(name)
+#define PARAMGEN_ALIGN_AS_INT64 __attribute__((aligned(8)))
 typedef enum { PARAMGEN_OK, PARAMGEN_UNSUPPORTED } paramgen_status;
 """
 

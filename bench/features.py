@@ -33,7 +33,8 @@ def _formulas(work: Path) -> Iterator[Row]:
         for what, (formula, dtype, in_numpy) in FORMULAS.items():
             entry = f"{{name: t, formula: '{formula}', shape: [{count}], dtype: {dtype}}}"
             (work / "w.yaml").write_text(f"tensors: {entry}\n{M4_TARGET}")
-            script = f"from numpy import *; i = arange({count}); ({in_numpy}).astype({dtype})"
+            script = f"from numpy import arange, pi, sin; i = arange({count})"
+            script += f"; ({in_numpy}).astype('{dtype}')"
             ours, peer = race([BUILD, _python(f"{script}.tofile('out/t')")], work)
             yield speed(f"Formula for {what}, {size} elements", ours, "numpy", peer, 0.5)
 

@@ -129,7 +129,7 @@ def _private_text(program: Program, library_text: str) -> str:
     regions += ["failed"] if library_text else []
     return "\n\n".join(
         [
-            f"#define PG_SIZE int{bits}_t",
+            f"#define PG_SIZE int{bits}_t\n#define PG_ROUNDS_ONCE {program.rounds_once:d}",
             kernels.source(
                 call.kernel for call in calls if not call.kernel.startswith(LIBRARY_KERNEL)
             ),

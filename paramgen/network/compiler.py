@@ -85,6 +85,7 @@ def compile_graph(
         builder.state_bytes,
         fingerprint="",
         instruction_set=options.instruction_set,
+        rounds_once=stated.rounds_once,
     )
     return program._replace(fingerprint=_fingerprint(program))
 
@@ -142,7 +143,7 @@ def _fingerprint(program: Program) -> str:
             return str(leaf)
         return f"{leaf.region}{'' if leaf.buffer is None else leaf.buffer}+{leaf.offset}"
 
-    lines = [f"layout {_LAYOUT_VERSION} {program.instruction_set.value}"]
+    lines = [f"layout {_LAYOUT_VERSION} {program.instruction_set.value} {program.rounds_once}"]
     for side, ports in ("input", program.inputs), ("output", program.outputs):
         for dtype, shape, place, quantization in ports:
             lines.append(f"{side} {dtype} {list(shape)} {show(place)} {show(quantization)}")

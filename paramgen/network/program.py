@@ -121,6 +121,7 @@ class Program(NamedTuple):
     state_bytes: int  # of the variables alone; NAME_state also holds a few pointers
     fingerprint: str  # equal for two programs only if each can run on the other's constants
     instruction_set: InstructionSet = InstructionSet.PORTABLE  # that the weights are laid out for
+    rounds_once: bool = False  # as in `Graph`
 
     @property
     def calls(self) -> tuple[Call, ...]:

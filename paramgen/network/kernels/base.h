@@ -34,6 +34,11 @@
 #endif
 typedef PG_SIZE pg_size;
 
+/* Whether a scaled sum is rounded once, as in ONNX, or twice, as in TensorFlow Lite Micro. */
+#ifndef PG_ROUNDS_ONCE
+#define PG_ROUNDS_ONCE 0
+#endif
+
 /* The start of each region: the arena, the state, then the constants of each element type. */
 typedef const void *const *pg_memory;
 

@@ -132,7 +132,11 @@ PG_TERNARY(pg_start_both_products, "smlad %0, %2, %3, %1") /* as the next, and k
 PG_ACCUMULATING(pg_plus_both_products, "smlad")            /* a, plus the pairs b times c */
 PG_ACCUMULATING(pg_plus_low_product, "smlabb")
 PG_ACCUMULATING(pg_plus_high_product, "smlatt")
-PG_ACCUMULATING(pg_plus_high_word, "smmlar")               /* a + b * c / 2^32, rounded */
+#if PG_ROUNDS_ONCE
+PG_ACCUMULATING(pg_plus_high_word, "smmla")                /* a + b * c / 2^32, rounded down */
+#else
+PG_ACCUMULATING(pg_plus_high_word, "smmlar")               /* the same, rounded to the nearest */
+#endif
 
 /* Loads an aligned word and steps past it. */
 PG_INLINE int32_t pg_take_word(const int8_t **next)

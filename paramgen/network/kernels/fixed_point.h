@@ -32,6 +32,9 @@ PG_INLINE int32_t pg_shift_right(int32_t x, uint32_t bits)
 PG_HELPER int32_t pg_scale(int32_t x, int32_t multiplier, int32_t shift)
 {
     if (shift >= 0) return pg_fraction((int32_t)((uint32_t)x << (shift & 31)), multiplier);
+    if (PG_ROUNDS_ONCE) {
+        return pg_plus((int32_t)((int64_t)x * multiplier >> 31) >> (~shift & 31), 1) >> 1;
+    }
     x = pg_fraction(x, multiplier);
     return pg_plus(pg_plus(x, x >> 31) >> (~shift & 31), 1) >> 1; /* as pg_shift_right */
 }

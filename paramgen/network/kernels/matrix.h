@@ -62,7 +62,8 @@ PG_INLINE int32_t pg_weight(const int8_t *weights, int32_t index, int form)
 PG_INLINE int32_t pg_scale_sum(int32_t sum, int32_t doubled, int32_t halvings)
 {
     if (halvings >= 0) return pg_plus(pg_halves(sum, doubled, halvings, 1), 1) >> 1;
-    return pg_halves((int32_t)((uint32_t)sum << (~halvings & 31)), doubled, 0, 0);
+    sum = (int32_t)((uint32_t)sum << ((~halvings + PG_ROUNDS_ONCE) & 31));
+    return pg_plus(pg_halves(sum, doubled, 0, 0), PG_ROUNDS_ONCE) >> PG_ROUNDS_ONCE;
 }
 
 /* Adds a row's bias to its sum, and gives the output element. Without PG_SUMS64, only the sum's

@@ -12,6 +12,7 @@
  * too high, which does not show after a ReLU. */
 PG_INLINE int32_t pg_halves(int32_t x, int32_t doubled, int32_t halvings, int is_signed)
 {
+    if (PG_ROUNDS_ONCE) is_signed = 0; /* Only the last halving rounds then. */
     /* Adding -1 to a negative number makes its halves round away from zero. */
 #if PG_ARM_DSP
     /* As a signed number the multiplier is too small by 2^32, and adding x makes up for that. */
@@ -30,9 +31,11 @@ PG_INLINE int32_t pg_halves(int32_t x, int32_t doubled, int32_t halvings, int is
             "lsrs %[carry], %[carry], #16\n"
             "muls %[middle], %[x], %[middle]\n"
             "adds %[middle], %[carry]\n"
+#if !PG_ROUNDS_ONCE
             "movs %[carry], #128\n"
             "lsls %[carry], %[carry], #8\n"
             "adds %[middle], %[carry]\n"
+#endif
             "muls %[x_low], %[m], %[x_low]\n"
             "uxth %[carry], %[middle]\n"
             "adds %[carry], %[x_low]\n"
@@ -48,7 +51,7 @@ PG_INLINE int32_t pg_halves(int32_t x, int32_t doubled, int32_t halvings, int is
     return x;
 #else
     const int32_t high = (int32_t)((int64_t)x * (uint32_t)doubled >> 32);
-    const int32_t round = (int32_t)((uint32_t)x * (uint32_t)doubled >> 31);
+    const int32_t round = PG_ROUNDS_ONCE ? 0 : (int32_t)((uint32_t)x * (uint32_t)doubled >> 31);
     return pg_plus(high, round + (is_signed ? x >> 31 : 0)) >> (halvings & 31);
 #endif
 }
@@ -110,6 +113,7 @@ PG_INLINE void pg_save_lanes(int32_t *sums, pg_lanes lanes) { vstrwq_s32(sums, l
 /* Takes plain multipliers and shifts, as pg_scale does, but the shifts must be negative. */
 PG_INLINE pg_lanes pg_scale_lanes(pg_lanes x, pg_lanes multipliers, pg_lanes shifts)
 {
+    if (PG_ROUNDS_ONCE) return vrshlq_s32(vqdmulhq_s32(x, multipliers), shifts);
     x = vqrdmulhq_s32(x, multipliers);
     return vrshlq_s32(vaddq_s32(x, vshrq_n_s32(x, 31)), shifts);
 }
