@@ -65,7 +65,7 @@ class DType(NamedTuple):
     @property
     def align(self) -> int:
         """The natural alignment."""
-        return max(scalar.word for scalar in self.scalars)
+        return max(scalar.word for scalar in self.scalars) if self.fields else self.word
 
     def nbytes(self, count: int) -> int:
         return (count * self.bits + 7) // 8

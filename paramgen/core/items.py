@@ -77,8 +77,11 @@ def tensor_of(item: Item) -> Tensor:
     return item.tensor if isinstance(item, Hinted) else item
 
 
+_NO_HINTS = Hints()
+
+
 def hints_of(item: Item) -> Hints:
-    return item.hints if isinstance(item, Hinted) else Hints()
+    return item.hints if isinstance(item, Hinted) else _NO_HINTS
 
 
 def with_places(item: Item, place: Callable[[int], str]) -> Hinted:

@@ -94,7 +94,7 @@ class Tensor:
     layout: Layout | None = None
     length: int | None = None  # Strings take this many bytes, which their shape does not tell.
 
-    @cached_property
+    @property
     def parts(self) -> Mapping[Part, Tensor]:
         """The encoding's arrays. One that is also a tensor of its own has that tensor's name."""
         return self.encoding.parts() if self.encoding else {}

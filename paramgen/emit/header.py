@@ -13,7 +13,7 @@ from paramgen.image.schema import schema, tensor_macros
 from paramgen.plan.model import Placed, Plan
 from paramgen.plan.names import format_macros
 
-_DEFINED = re.compile(r"^#define (\w+(?:\([^)]*\))?)", re.MULTILINE)
+_DEFINED = re.compile(r"\n#define (\w+(?:\([^)]*\))?)", re.ASCII)
 _OFFERS_PER_LINE = 4
 
 
@@ -37,7 +37,7 @@ def header(plan: Plan, additions: Sequence[Addition]) -> str:
         if remark := ctext.remark(placed.work.options["unit"], placed.work.options["doc"]):
             lines.append(ctext.comment(remark))
         lines += tensor_macros(placed, number)
-        lines += (f"#define {name} {value}" for name, value in format_macros(placed))
+        lines += [f"#define {name} {value}" for name, value in format_macros(placed)]
         lines += typed.definition(placed)
         if not plan.takes_packs:
             lines += _declarations(placed, plan)

@@ -55,8 +55,10 @@ class Placed(NamedTuple):
     @property
     def has_axes(self) -> bool:
         """Whether C sees it as an array of rows, rather than as a flat one."""
-        is_own = self.tensor is self.work.tensor
-        return is_own and bool(self.work.options["axes"]) and len(self.tensor.shape) > 1
+        work = self.work
+        if "axes" not in work.options.at:
+            return False
+        return self.tensor is work.tensor and work.options["axes"] and len(work.tensor.shape) > 1
 
     @property
     def is_one_record(self) -> bool:

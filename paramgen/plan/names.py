@@ -47,6 +47,8 @@ def size_macros(symbol: str, tensor: Tensor, is_blob: bool) -> Iterator[tuple[st
 def format_macros(placed: Placed) -> Iterator[tuple[str, int]]:
     """The macros that spell out a dtype or a layout. A pack's schema covers those already."""
     upper, tensor = placed.symbol.upper(), placed.tensor
+    if tensor.dtype.kind not in ("fixed", "palette", "record") and not tensor.layout:
+        return
     dtypes = {f"{upper}_{field.name.upper()}": field.dtype for field in placed.fields}
     for name, dtype in (dtypes or {upper: tensor.parts.get("palette", tensor).dtype}).items():
         if dtype.kind == "fixed":
@@ -56,24 +58,22 @@ def format_macros(placed: Placed) -> Iterator[tuple[str, int]]:
         yield f"{upper}_WIDTH", tensor.layout.logical_shape[-1]
 
 
-def claimed(symbol: str, tensor: Tensor, is_blob: bool, companions: Iterable[str]) -> Iterator[str]:
+def claimed(symbol: str, tensor: Tensor, is_blob: bool, companions: Iterable[str]) -> list[str]:
     """The C names that every tensor takes, given its companions' symbols."""
-    yield symbol
-    yield f"{symbol.upper()}_ID"
-    yield from (name for name, _ in size_macros(symbol, tensor, is_blob))
+    names = [symbol, f"{symbol.upper()}_ID", *dict(size_macros(symbol, tensor, is_blob))]
     for companion in companions:
-        yield from (companion, f"{companion.upper()}_COUNT")
+        names += companion, f"{companion.upper()}_COUNT"
+    return names
 
 
-def all_claimed(placed: Placed) -> Iterator[str]:
+def all_claimed(placed: Placed) -> list[str]:
     """The names from `claimed`, and the macros, types and functions that only some tensors have."""
     symbol, companions = placed.symbol, (each.symbol for each in placed.companions.values())
-    yield from claimed(symbol, placed.tensor, placed.is_blob, companions)
-    yield from (name for name, _ in format_macros(placed))
+    names = claimed(symbol, placed.tensor, placed.is_blob, companions)
+    names += dict(format_macros(placed))
     if placed.fields or placed.has_axes:
-        yield from (placed.c_type, f"{symbol}_from", f"{placed.c_type}_layout")
-    if placed.is_strings:
-        yield f"{symbol}_at"
+        names += placed.c_type, f"{symbol}_from", f"{placed.c_type}_layout"
+    return [*names, f"{symbol}_at"] if placed.is_strings else names
 
 
 def table_names(prefix: str) -> list[str]:

@@ -30,10 +30,11 @@ def transform(gathered: Gathered, overrides: Overrides) -> list[Work]:
     def resolve(base: Options, names: Sequence[str]) -> Options:
         return overrides.options(base, overrides.selecting(names, selected))
 
+    works: Mapping[str, Work]
     works = {work.name: _decoded(work) for work in _with_options(selected, overrides)}
     for step in STEPS[:_AFTER_NAMING]:
         works = _apply(step, Scope(works, gathered.left_out, resolve))
-    overrides.check_all_matched(selected | works)
+    overrides.check_all_matched({**selected, **works})
     for work in works.values():
         _check_typed(work)
     for step in STEPS[_AFTER_NAMING:]:
@@ -68,6 +69,9 @@ def _with_options(selected: Mapping[str, Work], overrides: Overrides) -> Iterabl
     records and strings, but only a narrower override may change them.
     """
     selecting = {name: overrides.selecting([name], selected) for name in selected}
+    if not any(selecting.values()) and not overrides.for_everything():
+        yield from selected.values()
+        return
     broad = overrides.for_everything().union(
         *(selecting[name] for name, work in selected.items() if work.role not in Role.NOT_NUMBERS)
     )
@@ -92,10 +96,10 @@ def _decoded(work: Work) -> Work:
     return work
 
 
-def _apply(step: Step, scope: Scope) -> dict[str, Work]:
+def _apply(step: Step, scope: Scope) -> Mapping[str, Work]:
     asking = [w for w in scope.works.values() if step.key in w.options.at and _asks(w, step)]
     if not asking or step.apply is None:
-        return dict(scope.works)
+        return scope.works
     replaced = load(f"paramgen.transforms.{step.apply}")(asking, scope)
     if step.key == "split":
         _check_pieces(asking, replaced)
