@@ -10,6 +10,7 @@ from paramgen.cli.numbers import address
 from paramgen.cli.progress import progress
 from paramgen.core.errors import Error
 from paramgen.outputs import packing
+from paramgen.outputs.wrapping import choose_wrapping
 
 HELP = "write one target's tensors as a pack, to be flashed apart from the firmware"
 
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        packing.choose_wrapping(args.output, args.address, args.family, args.hex)
+        choose_wrapping(args.output, args.address, args.family, args.hex)
     except Error as error:
         args.usage_error(error.message)
     job, keys = job_of(args), ("address", "family", "depfile")

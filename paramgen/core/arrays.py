@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paramgen.core import dtypes
+from paramgen.core.allocator import keep_freed_pages
 from paramgen.core.dtypes import DType
 from paramgen.core.errors import Error
 from paramgen.core.late import futures
@@ -22,6 +23,8 @@ from paramgen.core.tensor import Tensor
 
 Array = NDArray[Any]
 T = TypeVar("T")
+
+keep_freed_pages()
 
 # This many elements are worked on at once, so that temporary arrays stay in the cache.
 BLOCK = 1 << 18

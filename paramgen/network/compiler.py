@@ -38,6 +38,8 @@ def compile_graph(
     stated: Graph, options: Options, lowerings: Mapping[str, Lowering] | None = None
 ) -> Program:
     """`lowerings` takes the place of the built-in lowering, for the kinds that it has."""
+    if max(len(stated.inputs), len(stated.outputs)) > limits.PORTS:
+        raise Error(f"it has over the limit of {limits.PORTS:,} inputs or outputs")
     if not stated.outputs or len(set(stated.inputs)) < len(stated.inputs):
         raise Error(f"it has no output, or lists an input twice; {DAMAGED}")
     faults = Faults()

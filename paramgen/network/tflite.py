@@ -61,13 +61,13 @@ class _Reader:
             for operator in self._operators(subgraph)
         ]
         inputs, outputs = (
-            tuple(self._value(0, slot) for slot in _vector(main, field, limits.PORTS))
+            tuple(self._value(0, slot) for slot in _vector(main, field, limits.OPERANDS))
             for field in ("Inputs", "Outputs")
         )
         return Graph(inputs, outputs, tuple(operators), tuple(setup))
 
     def _shape_inputs(self, main: Any, input_shapes: Mapping[str, Shape]) -> None:
-        slots = _vector(main, "Inputs", limits.PORTS)
+        slots = _vector(main, "Inputs", limits.OPERANDS)
         values = [self._value(0, slot) for slot in slots]
         names = [(main.Tensors(slot).Name() or b"").decode(errors="replace") for slot in slots]
         for at, shape in ports.by_position(names, input_shapes).items():
