@@ -15,6 +15,7 @@ with atheris.instrument_imports(include=["paramgen"]):
 
     import paramgen
     from paramgen import sources
+    from paramgen.core.items import Refused, tensor_of
     from paramgen.plan.job import Job, plan_job
     from paramgen.sources.source import Source
     from paramgen.toolchain.facts import Facts
@@ -28,7 +29,8 @@ PATH = Path(sys.argv[1])
 
 def tensors():
     if PATH.suffix != ".yaml":
-        return sources.read(Source.at(str(PATH)))
+        items = sources.read(Source.at(str(PATH)))
+        return [tensor_of(item) for item in items if not isinstance(item, Refused)]
     # A manifest must not choose what is run.
     plan = plan_job(Job(str(PATH)), lambda *_: Facts("little"))
     return [placed.tensor for placed in plan.tensors]

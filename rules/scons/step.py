@@ -157,11 +157,11 @@ class Step:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def _version(self, path: str) -> tuple[Stamp, str]:
-        """A file's stamp without its ctime, and its digest.
+        """A file's stamp without what a hard link changes, and its digest.
 
         SCons fills a variant folder with hard links, and each link changes the source's ctime.
         """
-        return Stamp.of(path)._replace(ctime_ns=0), self._digests.digest(path)
+        return Stamp.of(path)._replace(ctime_ns=0, links=0), self._digests.digest(path)
 
     def describe(self) -> str:
         target = f" -t {self._target}" if self._target else ""
