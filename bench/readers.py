@@ -1,6 +1,6 @@
 """Each format, small and at 256 MiB: a whole build against loading and writing the arrays out.
 
-Most frameworks are too large for the `dev` extra. PEER_PYTHONS lists further interpreters, separated
+The `dev` extra lacks most frameworks. PEER_PYTHONS lists further interpreters, separated
 as in PATH, in which to look for them.
 """
 
