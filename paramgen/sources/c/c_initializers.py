@@ -147,8 +147,10 @@ class Table:
                     raise Unreadable("given a designator that its type does not have")
                 path.append(place := _Place(inner, place.offset))
             names = place.whole.names if isinstance(place.whole, Struct) else ()
-            if not names and isinstance(designator, c_ast.ArrayDesignator):
-                place.index = self._scope.integer(designator.expr)
+            if not names:
+                # The last pycparser for Python 3.10 gives an index bare, and later ones wrap it.
+                is_wrapped = type(designator).__name__ == "ArrayDesignator"
+                place.index = self._scope.integer(designator.expr if is_wrapped else designator)
             elif isinstance(designator, c_ast.ID) and designator.name in names:
                 place.index = names.index(designator.name)
             else:
