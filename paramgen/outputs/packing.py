@@ -12,7 +12,6 @@ from paramgen.manifest.model import Target
 from paramgen.outputs import Built
 from paramgen.outputs.wrapping import choose_wrapping
 from paramgen.plan.job import Job, plan_job
-from paramgen.plan.model import Plan
 from paramgen.toolchain import Toolchain, facts_for_pack
 from paramgen.toolchain.facts import Facts
 
@@ -75,18 +74,15 @@ def pack_each(
             known[tools] = facts_for_pack(target, given)
         return known[tools]
 
-    def plan_of(value: str) -> Plan:
-        return plan_job(job._replace(variables={**job.variables, variable: value}), find, inputs)
-
-    paths = [_filled(path, {**job.variables, variable: value}) for value in values]
+    units = [job._replace(variables={**job.variables, variable: value}) for value in values]
+    paths = [_filled(path, unit.variables) for unit in units]
     with _writing.writing(inputs, paths, depfile) as staging:
-        for done, (value, each) in enumerate(zip(values, paths, strict=True), 1):
-            plan = plan_of(value)
+        for done, (unit, each) in enumerate(zip(units, paths, strict=True), 1):
+            plan = plan_job(unit, find, inputs)
             with staging.open(each) as file:
-                own_label = _filled(label, {**job.variables, variable: value})
-                _pack_file.write(plan, own_label, wrapping, file, None)
+                _pack_file.write(plan, _filled(label, unit.variables), wrapping, file, None)
             if progress:
-                progress(done, len(values))
+                progress(done, len(units))
     return paths
 
 

@@ -6,6 +6,7 @@ import pytest
 from paramgen import Error
 from paramgen.network import limits
 from tests.network import cases, writer
+from tests.network.damage import count_refusals
 from tests.network.firmware import compiled, generate, link_and_run
 from tests.network.writer import Writer
 
@@ -66,17 +67,7 @@ def test_too_many_layers_are_refused(tmp_path, monkeypatch):
 
 
 def test_damaged_bytes_give_an_error_or_a_program(tmp_path):
-    random, path, refused = np.random.RandomState(0), tmp_path / "damaged.tflite", 0
-    for case in cases.EVERY_CASE:
-        whole = cases.model_of([case], 1, tmp_path / "m.tflite").read_bytes()
-        for attempt in range(12):
-            content = np.frombuffer(whole, np.uint8).copy()
-            content[random.randint(0, len(content), 2)] = random.choice([0, 1, 2, 127, 128, 255], 2)
-            path.write_bytes(content[: None if attempt else random.randint(len(content))].tobytes())
-            try:
-                compiled(path)
-            except Error:
-                refused += 1
+    refused = count_refusals(cases, compiled, tmp_path, ".tflite")
     assert refused > 3 * len(cases.EVERY_CASE)
 
 

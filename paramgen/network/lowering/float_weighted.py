@@ -11,11 +11,10 @@ from paramgen.core.arrays import Array
 from paramgen.core.errors import Error
 from paramgen.network import shapes
 from paramgen.network.graph import DAMAGED, Operator, Value
-from paramgen.network.lowering import float_windows
+from paramgen.network.lowering import float_windows, products
 from paramgen.network.lowering.builder import Builder
 from paramgen.network.lowering.float_elements import activate, check_floats, read
 from paramgen.network.lowering.float_windows import Units
-from paramgen.network.lowering.operands import walk
 from paramgen.network.moves import View
 from paramgen.network.program import Field, Place
 from paramgen.network.shapes import Slide
@@ -205,26 +204,18 @@ def matrix_product(builder: Builder, operator: Operator) -> None:
         builder.multiply_adds = operator.output.size * first.shape[-1]
         _dense(builder, operator, filters, prod(first.shape[:-1]))
         return
-    views = [View.whole(first.shape), View.whole(second.shape)]
-    for at, view in enumerate(views):
-        views[at] = view.transposed((*range(len(view.shape) - 2), -1, -2)) if flips[at] else view
-    _product(builder, operator, *views)
+    _product(builder, operator, *products.operand_views(operator))
 
 
 def _product(builder: Builder, operator: Operator, left: View, right: View) -> None:
     """The product of two operands, neither of which need be constant."""
-    result, (rows, depth), columns = operator.output, left.shape[-2:], right.shape[-1]
-    batches = result.shape[:-2] if max(len(left.shape), len(right.shape)) > 2 else ()
-    shape = (*batches, rows, columns)
-    along_rows = View((*left.shape[:-1], 1), left.steps).stretched(shape)
-    along_columns = View((*right.shape[:-2], 1, columns), right.steps).stretched(shape)
-    builder.multiply_adds = result.size * depth
+    result = operator.output
+    builder.multiply_adds = result.size * left.shape[-1]
     builder.call(
         "product_float",
         first=read(builder, operator.input(0)),
         second=read(builder, operator.input(1)),
         output=(output := builder.write(result)),
-        outputs=walk(shape, along_rows.steps, along_columns.steps),
-        terms={"count": depth, "first": left.steps[-1], "second": right.steps[-2]},
+        **products.loops(operator, left, right),
     )
     activate(builder, operator, output)

@@ -5,12 +5,9 @@ from __future__ import annotations
 from paramgen.core.errors import Error
 from paramgen.network import shapes
 from paramgen.network.graph import Operator, Value
-from paramgen.network.lowering import filters
+from paramgen.network.lowering import filters, products
 from paramgen.network.lowering.builder import Builder
-from paramgen.network.lowering.layouts import (
-    LANES,
-    MOST_TAPS,
-)
+from paramgen.network.lowering.layouts import LANES, MOST_TAPS
 from paramgen.network.lowering.matrix import (
     Form,
     Rows,
@@ -19,7 +16,7 @@ from paramgen.network.lowering.matrix import (
     plain_matrix,
     rows_of,
 )
-from paramgen.network.lowering.operands import element_type, factor, output_range, walk, window
+from paramgen.network.lowering.operands import element_type, factor, output_range, window
 from paramgen.network.moves import View
 
 _MOST_TUNED_GROUPS = 64  # Each takes a descriptor.
@@ -139,24 +136,14 @@ def _dense(builder: Builder, operator: Operator, form: Form, rows: Rows, depth: 
 
 
 def matrix_product(builder: Builder, operator: Operator) -> None:
-    views = []
-    for position, transposed in enumerate(operator.settings.transposed):
-        view = View.whole(operator.input(position).shape)
-        order = (*range(len(view.shape) - 2), -1, -2)
-        views.append(view.transposed(order) if transposed else view)
-    _product(builder, operator, *views)
+    _product(builder, operator, *products.operand_views(operator))
 
 
 def _product(builder: Builder, operator: Operator, left: View, right: View) -> None:
     """The product of two operands, neither of which need be constant."""
     first, second, result = operator.input(0), operator.input(1), operator.output
     type = element_type(first, second, result)
-    (rows, depth), columns = left.shape[-2:], right.shape[-1]
-    batches = result.shape[:-2] if max(len(left.shape), len(right.shape)) > 2 else ()
-    shape = (*batches, rows, columns)
-    along_rows = View((*left.shape[:-1], 1), left.steps).stretched(shape)
-    along_columns = View((*right.shape[:-2], 1, columns), right.steps).stretched(shape)
-    builder.multiply_adds = result.size * depth
+    builder.multiply_adds = result.size * left.shape[-1]
     builder.call(
         "product",
         type,
@@ -169,6 +156,5 @@ def _product(builder: Builder, operator: Operator, left: View, right: View) -> N
             factor(first.scale * second.scale / result.scale),
             output_range(result, operator.settings.activation),
         ),
-        outputs=walk(shape, along_rows.steps, along_columns.steps),
-        terms={"count": depth, "first": left.steps[-1], "second": right.steps[-2]},
+        **products.loops(operator, left, right),
     )

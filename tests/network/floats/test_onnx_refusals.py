@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 from paramgen import Error
 from paramgen.network import limits
 from paramgen.network.onnx.nodes import NODES
+from tests.network.damage import count_refusals
 from tests.network.floats import cases
 from tests.network.floats.cases import Writer
 from tests.network.floats.running import compiled, misses, reference, run_model, samples
@@ -174,15 +175,5 @@ def test_a_changed_model_is_refused_or_stays_within_its_memory(tmp_path):
 
 
 def test_damaged_bytes_give_an_error_or_a_program(tmp_path):
-    random, path, refused = np.random.RandomState(0), tmp_path / "damaged.onnx", 0
-    for case in cases.EVERY_CASE:
-        whole = cases.model_of([case], 1, tmp_path / "m.onnx").read_bytes()
-        for attempt in range(12):
-            content = np.frombuffer(whole, np.uint8).copy()
-            content[random.randint(0, len(content), 2)] = random.choice([0, 1, 2, 127, 128, 255], 2)
-            path.write_bytes(content[: None if attempt else random.randint(len(content))].tobytes())
-            try:
-                compiled(path)
-            except Error:
-                refused += 1
+    refused = count_refusals(cases, compiled, tmp_path, ".onnx")
     assert refused > 3 * len(cases.EVERY_CASE)
